@@ -1,0 +1,73 @@
+"""Fitting the work to the device: allocation, uploads, and how many images go into one pass."""
+
+import ctypes
+import platform
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+_CPU_CHUNK_ACTIVATIONS = 4_000_000  # a pass of this size stays in the processor's cache
+_GRAPH_BYTES_PER_ACTIVATION = 160  # room for a graph with second derivatives
+_CPU_GRAPH_BYTES = 8 << 30
+
+
+def pick_device() -> torch.device:
+    _keep_freed_memory()
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def describe(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, and every step then faults their pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, 2**31 - 1)
+
+
+def upload(array: NDArray[Any], device: torch.device) -> Tensor:
+    """Copies without waiting for the device."""
+    tensor = torch.from_numpy(array)
+    dtype = torch.get_default_dtype() if tensor.is_floating_point() else tensor.dtype
+    return tensor.to(dtype).to(device, non_blocking=True)
+
+
+def resident(images: Tensor, device: torch.device) -> Tensor:
+    """On the device where they leave room to work, and otherwise where they are."""
+    crowded = device.type == "cuda" and images.nbytes > _memory(device) // 4
+    return images if crowded else images.to(device)
+
+
+def images_in_memory(activations: int, device: torch.device) -> int:
+    """How many images' graphs can be held at once."""
+    return max(1, _memory(device) // (_GRAPH_BYTES_PER_ACTIVATION * activations))
+
+
+def images_per_pass(activations: int, device: torch.device) -> int:
+    """A GPU is fastest when full, and a CPU when the pass fits its cache."""
+    if device.type == "cuda":
+        return images_in_memory(activations, device)
+    return max(2, _CPU_CHUNK_ACTIVATIONS // activations)
+
+
+def _memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        return int(torch.cuda.get_device_properties(device).total_memory)
+    return _CPU_GRAPH_BYTES
+
+
+def chunks(count: int, most: int) -> Iterator[slice]:
+    """Nearly equal slices of `range(count)`, each of at most `most` items and at least one."""
+    parts = -(-count // max(1, most))
+    return (slice(count * part // parts, count * (part + 1) // parts) for part in range(parts))
+
+
+def in_chunks(function: Callable[[Tensor], Tensor], inputs: Tensor, most: int) -> Tensor:
+    return torch.cat([function(inputs[part]) for part in chunks(len(inputs), most)])

@@ -1,0 +1,1 @@
+"""Scoring a saved set: students, attacks and curvature."""

@@ -1,0 +1,26 @@
+"""A network behind its preprocessing: what an attacker faces."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from decoct.preprocess import Preprocess
+from decoct_core.device import in_chunks
+from decoct_core.training import Logits
+
+
+@dataclass(frozen=True)
+class Classifier:
+    preprocess: Preprocess
+    network: Logits
+    images_per_pass: int
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        return self.network(self.preprocess(pixels))
+
+    @torch.no_grad()
+    def is_right(self, pixels: Tensor, labels: Tensor) -> Tensor:
+        if not len(labels):
+            return torch.zeros_like(labels, dtype=torch.bool)
+        return in_chunks(self, pixels, self.images_per_pass).argmax(1) == labels

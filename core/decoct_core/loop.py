@@ -1,0 +1,147 @@
+"""The one driver: it steps tasks, reports progress, keeps checkpoints, stops, and catches divergence."""
+
+import hashlib
+import io
+import time
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, Protocol
+
+import torch
+from pydantic_core import to_json
+from torch import Tensor
+
+from decoct import __version__
+from decoct.errors import DecoctError
+from decoct.estimate import Seconds, Stage
+from decoct.resources import Progress
+from decoct_core.host import Host, Stopped
+from decoct_core.state import Stateful
+
+_TICK_SECONDS = 0.5
+_CHECKPOINT_SHARE = 0.05  # of the job's time, at most
+
+
+class Task(Protocol):
+    """Work in numbered steps. A step depends only on its number and on the task's state."""
+
+    steps: int
+
+    def step(self, index: int) -> Tensor:
+        """Returns the loss, still on the device. One that is not finite fails the job."""
+
+    def state_dict(self) -> dict[str, Any]: ...
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+class Diverged(DecoctError):
+    """A loss stopped being finite, or the images grew beyond all reason."""
+
+
+def digest(*parts: object) -> str:
+    """A name for a result, from all that it depends on."""
+    return hashlib.sha256(to_json([__version__, *parts])).hexdigest()[:32]
+
+
+class _Run(Stateful):
+    """The tasks of one stage, one after another."""
+
+    saved = ("tasks", "losses", "seconds")
+
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self.tasks = list(tasks)
+        self.starts = [0, *accumulate(task.steps for task in tasks)]
+        self.total = self.starts[-1]
+        self.losses = torch.full((self.total,), torch.nan, dtype=torch.float32)  # NaN: not taken yet
+        self.seconds = 0.0
+
+    @property
+    def done(self) -> int:
+        return int(self.losses.isfinite().sum())
+
+    def step(self, index: int) -> Tensor:
+        number = bisect_right(self.starts, index) - 1
+        return self.tasks[number].step(index - self.starts[number])
+
+    def to_bytes(self) -> bytes:
+        buffer = io.BytesIO()
+        torch.save(self.state_dict(), buffer)
+        return buffer.getvalue()
+
+    def restore(self, data: bytes) -> None:
+        self.load_state_dict(torch.load(io.BytesIO(data), map_location="cpu", weights_only=True))
+
+
+class Driver:
+    def __init__(self, host: Host, job_digest: str, expected: Seconds) -> None:
+        self.host = host
+        self.job_digest = job_digest
+        self.expected: dict[str, float] = expected.model_dump()
+        self.seconds: dict[str, float] = {}
+        self.from_cache: list[str] = []
+
+    def run(self, stage: Stage, tasks: Sequence[Task], *, mend: str, cache_as: str | None = None) -> Tensor:
+        """Takes the tasks to their end, from the cache or a checkpoint where there is one.
+
+        Returns every step's loss. `mend` is what to tell the user if they diverge.
+        """
+        run, checkpoint = _Run(tasks), f"{stage}-{self.job_digest}"
+        if saved := self.host.checkpoints.get(checkpoint):
+            run.restore(saved)
+        elif cache_as and (saved := self.host.cache.get(f"{stage}-{cache_as}")):
+            run.restore(saved)
+            run.seconds = 0
+            self.from_cache.append(stage)
+        del saved
+        if run.done < run.total:
+            finished = self._drive(stage, run, checkpoint, mend)
+            if cache_as:
+                self.host.cache.put(f"{stage}-{cache_as}", finished)
+        self.seconds[stage] = run.seconds
+        return run.losses
+
+    def _drive(self, stage: Stage, run: _Run, checkpoint: str, mend: str) -> bytes:
+        save_at = time.monotonic() + self.host.checkpoint_seconds
+        self._report(stage, run, loss=None)
+        while True:
+            first = run.done
+            losses = self._tick(run)
+            if not losses.isfinite().all():
+                step = first + int(losses.isfinite().int().argmin()) + 1
+                raise Diverged(f"The {stage} stage diverged at step {step} of {run.total}; {mend}")
+            run.losses[first : first + len(losses)] = losses
+            self._report(stage, run, float(losses.mean()))
+
+            finished, stopping, now = run.done == run.total, self.host.should_stop(), time.monotonic()
+            if finished or stopping or now >= save_at:
+                data = run.to_bytes()
+                self.host.checkpoints.put(checkpoint, data)
+                if finished:
+                    return data
+                if stopping:
+                    raise Stopped
+                cost = time.monotonic() - now
+                save_at = now + max(self.host.checkpoint_seconds, cost / _CHECKPOINT_SHARE)
+
+    def _tick(self, run: _Run) -> Tensor:
+        """Steps for a moment. Only here do numbers leave the device."""
+        started, losses = time.monotonic(), []
+        for index in range(run.done, run.total):
+            losses.append(run.step(index).float())
+            if time.monotonic() - started >= _TICK_SECONDS or self.host.should_stop():
+                break
+        on_host = torch.stack(losses).cpu()
+        run.seconds += time.monotonic() - started
+        return on_host
+
+    def _report(self, stage: Stage, run: _Run, loss: float | None) -> None:
+        done, eta = run.done, None
+        if done:
+            whole = run.seconds * run.total / done
+            stages = list(self.expected)
+            later = sum(self.expected[each] for each in stages[stages.index(stage) + 1 :])
+            # A stage that takes a moment says nothing about this machine's speed.
+            pace = (whole + 1) / (self.expected[stage] + 1)
+            eta = whole - run.seconds + later * pace
+        self.host.progress(Progress(stage=stage, done=done, total=run.total, eta_seconds=eta, loss=loss))

@@ -1,0 +1,1 @@
+"""Architectures, and the sources that hand networks to a method."""

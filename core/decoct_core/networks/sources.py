@@ -1,0 +1,109 @@
+"""The networks seam: where a method gets the network of each step."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from typing import Any, NamedTuple, Protocol
+
+from torch import Tensor
+
+from decoct.settings.methods import Idm
+from decoct_core.networks.network import Network
+from decoct_core.randomness import Stream, sample
+from decoct_core.state import Stateful
+from decoct_core.training import Trainer
+
+
+class Drawn(NamedTuple):
+    network: Network
+    accuracy: Tensor | float = 0  # in its training so far
+
+
+class Networks(Protocol):
+    def draw(self, stream: Stream) -> Drawn: ...
+    def advance(self, step: int) -> None:
+        """Called after each of the method's steps."""
+
+    def state_dict(self) -> dict[str, Any]: ...
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+class Fresh(Stateful):
+    """An untrained network at each draw. It is always the same object, refilled."""
+
+    saved = ("network",)
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+
+    def draw(self, stream: Stream) -> Drawn:
+        self.network.reset(stream)
+        return Drawn(self.network)
+
+    def advance(self, step: int) -> None:
+        pass
+
+
+class Frozen(Stateful):
+    """Networks that an earlier stage trained."""
+
+    def __init__(self, networks: Sequence[Network]) -> None:
+        self.networks = networks
+
+    def draw(self, stream: Stream) -> Drawn:
+        return Drawn(self.networks[stream.generator().integers(len(self.networks))])
+
+    def advance(self, step: int) -> None:
+        pass
+
+
+class Pool(Stateful):
+    """IDM's queue of networks at all stages of training. A fresh one pushes the oldest out."""
+
+    saved = ("trainers",)
+
+    def __init__(self, settings: Idm, new_trainer: Callable[[Stream], Trainer], stream: Stream) -> None:
+        self.settings, self.new_trainer, self.stream = settings, new_trainer, stream
+        self.arrivals = 0
+        self.trainers: list[Trainer] = []
+        self._admit(settings.pool_start)
+
+    def draw(self, stream: Stream) -> Drawn:
+        trainer = self.trainers[stream.generator().integers(len(self.trainers))]
+        return Drawn(trainer.network, trainer.accuracy)
+
+    def advance(self, step: int) -> None:
+        count = self.settings.networks_per_step
+        for turn, chosen in enumerate(sample((self.stream / step).generator(), len(self.trainers), count)):
+            self.trainers[chosen].turn(step * count + turn)
+        self._admit(self.settings.pool_start + (step + 1) // self.settings.pool_interval)
+
+    def _admit(self, arrivals: int) -> None:
+        size = self.settings.pool_size
+        for number in range(max(self.arrivals, arrivals - size), arrivals):
+            self.trainers.append(self.new_trainer(self.stream / "member" / number))
+        self.trainers, self.arrivals = self.trainers[-size:], arrivals
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"arrivals": self.arrivals}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._admit(state["arrivals"])
+        super().load_state_dict(state)
+
+
+class Teacher(Stateful):
+    """A training run that keeps copies of its network, closer together early on and last at the end."""
+
+    saved = ("trainer", "snapshots")
+
+    def __init__(self, trainer: Trainer, snapshots: int) -> None:
+        self.trainer, self.steps = trainer, trainer.steps
+        self.snapshots = [deepcopy(trainer.network) for _ in range(snapshots)]
+        self.due = [round((self.steps - 1) * ((number + 1) / snapshots) ** 2) for number in range(snapshots)]
+
+    def step(self, index: int) -> Tensor:
+        loss = self.trainer.step(index)
+        for snapshot, due in zip(self.snapshots, self.due, strict=True):
+            if due == index:
+                snapshot.load_state_dict(self.trainer.network.state_dict())
+        return loss

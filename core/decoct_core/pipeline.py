@@ -1,0 +1,57 @@
+"""A job, from end to end: data → noise → labels → condense → evaluate → report."""
+
+from pathlib import Path
+
+import torch
+
+from decoct.artifact import CONDENSED_FILE
+from decoct.condensed import load
+from decoct.estimate import Seconds, estimate
+from decoct.plan import Plan
+from decoct.report import DatasetSummary, Report
+from decoct_core import findings
+from decoct_core.assemble import Assembly
+from decoct_core.data.library import Library
+from decoct_core.data.selection import select
+from decoct_core.device import describe, pick_device
+from decoct_core.evaluation.students import evaluate
+from decoct_core.export import export
+from decoct_core.host import Host
+from decoct_core.loop import Driver, digest
+
+
+def run(plan: Plan, library: Library, host: Host, out: Path) -> Report:
+    """Writes the condensed set into `out`. Raises `Stopped` if the host asks; run again, it goes on."""
+    dataset = library.load(plan.dataset)
+    data = select(plan, dataset, library)
+
+    device = pick_device()
+    driver = Driver(host, digest(plan, dataset.digest, data.given.digest), estimate(plan))
+    plan = plan.model_copy(update={"device": describe(device), "threads": torch.get_num_threads()})
+
+    assembly = Assembly(plan, data.given, driver, device)
+    assembly.relabel()
+    method = assembly.method()
+    losses = driver.run("condense", [method], mend=assembly.mend())
+    export(out / CONDENSED_FILE, method.result(), assembly.preprocess, plan, dataset)
+    del method  # its networks' memory is the students' now
+
+    evaluations = evaluate(load(out / CONDENSED_FILE), data.scored, plan, driver, device)
+
+    return Report(
+        plan=plan,
+        dataset=DatasetSummary(
+            name=plan.dataset.name,
+            digest=dataset.digest,
+            classes=dataset.classes,
+            train=len(data.given),
+            test=len(data.scored),
+            wrong_labels=float((data.given.labels != data.true_labels).mean()),
+        ),
+        evaluations=evaluations,
+        rdc=list(findings.rdc_epochs(assembly.learner, data.true_labels)) if assembly.learner else [],
+        losses=findings.loss_curve(losses),
+        seconds=Seconds(**driver.seconds),
+        from_cache=driver.from_cache,
+        warnings=list(findings.warnings(plan, dataset.classes, assembly.real)),
+    )

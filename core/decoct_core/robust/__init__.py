@@ -1,0 +1,1 @@
+"""What GUARD and RDC put into the seams."""

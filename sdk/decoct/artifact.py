@@ -1,0 +1,21 @@
+"""The metadata of `condensed.safetensors`."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from decoct.settings.recipes import Recipe
+
+CONDENSED_FILE = "condensed.safetensors"
+METADATA_KEY = "decoct"
+
+
+class Metadata(BaseModel):
+    format: Literal[1] = 1
+    image_size: tuple[int, int]
+    classes: list[str]
+    recipe: Recipe
+    plan: dict[str, Any]  # a record only, so that a file opens whatever becomes of the settings
+    dataset_digest: str
+    contains_real_images: bool
+    versions: dict[str, str]

@@ -1,0 +1,126 @@
+"""Planning: from a spec to every setting as it will run, or to the reason why it cannot."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from decoct.datasets import BUILT_IN, HUMAN_LABELS, DatasetInfo, validation_size
+from decoct.errors import Fault, SpecError, suggest
+from decoct.settings.attacks import Attack
+from decoct.settings.base import Effort, Situation
+from decoct.settings.evaluation import Evaluation
+from decoct.settings.flags import Guard, Rdc
+from decoct.settings.methods import Idm, Method, Synthesis
+from decoct.settings.networks import NetworkSettings
+from decoct.settings.noise import HumanNoise, Noise
+from decoct.settings.recipes import Recipe
+from decoct.spec import JobSpec
+
+_LARGEST_WHITENED_IMAGE = 64 * 64
+
+
+class Plan(BaseModel, frozen=True):
+    dataset: DatasetInfo
+    train_images: int
+    noise: Noise | None
+    method: Method
+    network: NetworkSettings
+    ipc: int
+    guard: Guard | None
+    rdc: Rdc | None
+    attacks: list[Attack]
+    evaluation: Evaluation | None
+    recipe: Recipe  # the set's own, for its students
+    effort: Effort
+    seed: int
+    # Filled in where the job runs.
+    device: str | None = None
+    threads: int | None = None
+
+    @property
+    def images_per_class(self) -> int:
+        """Counting each tile as an image."""
+        return self.ipc * self.method.tiles**2
+
+    @property
+    def holds_out(self) -> bool:
+        return _holds_out(self.evaluation)
+
+
+def make_plan(spec: JobSpec, datasets: Mapping[str, DatasetInfo] = BUILT_IN) -> Plan:
+    if spec.dataset not in datasets:
+        mend = suggest(spec.dataset, datasets)
+        raise SpecError(Fault("dataset", f"unknown data set {spec.dataset!r}; {mend}"))
+    dataset = datasets[spec.dataset]
+    available = dataset.train - (validation_size(dataset.train) if _holds_out(spec.evaluation) else 0)
+    situation = Situation(dataset, min(spec.train_images or available, available), spec.ipc, spec.effort)
+
+    rdc = spec.rdc and spec.rdc.settled(situation, **_rdc_defaults(spec))
+    method = spec.method.settled(situation, **_method_defaults(spec, rdc, situation))
+    evaluation = spec.evaluation and spec.evaluation.settled(situation)
+    if evaluation:
+        students = [network.settled(situation) for network in evaluation.networks]
+        evaluation = evaluation.model_copy(update={"networks": students})
+
+    plan = Plan(
+        dataset=dataset,
+        train_images=situation.train_images,
+        noise=spec.noise,
+        method=method,
+        network=spec.network.condensing(situation),
+        ipc=spec.ipc,
+        guard=spec.guard and spec.guard.settled(situation),
+        rdc=rdc,
+        attacks=[attack.settled(situation) for attack in spec.attacks],
+        evaluation=evaluation,
+        recipe=method.native_recipe(situation),
+        effort=spec.effort,
+        seed=spec.seed,
+    )
+    if faults := list(_faults(spec, plan)):
+        raise SpecError(*faults)
+    return plan
+
+
+def _holds_out(evaluation: Evaluation | None) -> bool:
+    return evaluation is not None and evaluation.split == "validation"
+
+
+def _rdc_defaults(spec: JobSpec) -> dict[str, Any]:
+    """Only IDM has a published weight for the contrast."""
+    return {} if isinstance(spec.method, Idm) else {"contrast_weight": 0.1, "contrast_scale": "relative"}
+
+
+def _method_defaults(spec: JobSpec, rdc: Rdc | None, situation: Situation) -> dict[str, Any]:
+    """The RDC paper runs IDM from noise, with one step of the images for each of its one network."""
+    if rdc is None or not isinstance(spec.method, Idm) or situation.quick:
+        return {}
+    steps = rdc.recipe(situation.dataset.flip).steps(situation.train_images)
+    return {"steps": steps, "networks_per_step": 1, "start": "noise"}
+
+
+def _faults(spec: JobSpec, plan: Plan) -> Iterator[Fault]:
+    dataset, method = plan.dataset, plan.method
+    _, height, width = dataset.shape
+    if (spec.train_images or 0) > plan.train_images:
+        yield Fault("train_images", f"{dataset.name} has only {plan.train_images} to train on")
+    if isinstance(plan.noise, HumanNoise):
+        if dataset.name not in HUMAN_LABELS:
+            yield Fault("noise.kind", f"human labels exist only for {' and '.join(HUMAN_LABELS)}")
+        elif plan.noise.variant not in (variants := HUMAN_LABELS[dataset.name]):
+            yield Fault("noise.variant", f"for {dataset.name}, choose from {', '.join(variants)}")
+    if plan.guard and not isinstance(method, Synthesis):
+        yield Fault("guard", f"{method.name} synthesises nothing for GUARD to act on; choose another method")
+    if plan.rdc and plan.rdc.warmup_epochs > plan.rdc.epochs:
+        yield Fault("rdc.warmup_epochs", f"must be at most rdc.epochs, which is {plan.rdc.epochs}")
+    if plan.recipe.whiten and height * width > _LARGEST_WHITENED_IMAGE:
+        yield Fault("method.whitening", "whitening is limited to 64×64 images; set it to null")
+    if plan.attacks and not plan.evaluation:
+        yield Fault("attacks", "attacks need students to attack; remove them, or keep the evaluation")
+    for index, attack in enumerate(plan.attacks):
+        if attack.name != "pgd" and not attack.name.startswith(attack.norm):
+            yield Fault(f"attacks.{index}.norm", f"the preset {attack.name} fixes the norm; use the name pgd")
+        if attack.norm == "linf" and attack.eps > 1:
+            mend = f'did you mean "{attack.eps:g}/255"?'
+            yield Fault(f"attacks.{index}.eps", f"must be in [0, 1] pixel units; {mend}")

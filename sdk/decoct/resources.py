@@ -1,0 +1,51 @@
+"""What the service says about a job. Readers ignore the fields that they do not know."""
+
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, Field
+
+Item = TypeVar("Item")
+
+
+class Progress(BaseModel):
+    stage: str = Field(description="`relabel`, `prepare`, `condense` or `evaluate`.")
+    done: int
+    total: int
+    eta_seconds: float | None = Field(None, description="Until the whole job ends, at the measured speed.")
+    loss: float | None = None
+
+
+class Artifact(BaseModel):
+    name: str
+    bytes: int
+    sha256: str
+
+
+class JobState(BaseModel):
+    id: str
+    status: str = Field(description="`queued`, `running`, `succeeded`, `failed` or `cancelled`.")
+    done: bool
+    cancel_requested: bool
+    spec: dict[str, Any]
+    plan: dict[str, Any]
+    progress: Progress | None
+    attempt: int
+    error: str | None
+    report: dict[str, Any] | None
+    artifacts: list[Artifact]
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class Event(BaseModel):
+    number: int
+    kind: str = Field(description="`status` or `progress`.")
+    data: dict[str, Any]
+    created_at: datetime
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: str | None = Field(description="The `cursor` of the following page; null on the last.")

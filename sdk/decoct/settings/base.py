@@ -1,0 +1,56 @@
+"""What all groups of settings share: unknown keys are refused, and unset ones follow the job."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic_core import PydanticCustomError
+
+from decoct.datasets import DatasetInfo
+from decoct.errors import suggest
+
+Effort = Literal["quick", "full"]
+
+MAX_STEPS = 10_000_000
+MAX_EPOCHS = 100_000
+MAX_BATCH = 8192
+MAX_SEED = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Situation:
+    """All that a default may depend on."""
+
+    dataset: DatasetInfo
+    train_images: int
+    ipc: int
+    effort: Effort
+
+    @property
+    def quick(self) -> bool:
+        return self.effort == "quick"
+
+    def epochs_to_see(self, images: int, *, least: int, most: int) -> int:
+        """Small data needs more epochs than large data to train a network as far."""
+        return max(least, min(most, round(images / self.train_images)))
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: object) -> object:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                context = {"key": str(key), "mend": suggest(str(key), cls.model_fields)}
+                raise PydanticCustomError("unknown_key", "unknown key; {mend}", context)
+        return given
+
+    def derived(self, situation: Situation) -> dict[str, Any]:
+        """The defaults that differ in this situation from those on the fields."""
+        return {}
+
+    def settled(self, situation: Situation, **defaults: Any) -> Self:
+        """These settings as they will run. A value given by hand always wins."""
+        return self.model_validate(self.derived(situation) | defaults | self.model_dump(exclude_unset=True))

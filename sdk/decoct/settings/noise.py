@@ -1,0 +1,29 @@
+"""Which labels a job gets wrong on purpose."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from decoct.settings.base import MAX_SEED, Settings
+
+
+class RandomNoise(Settings):
+    """An exact share of the labels is replaced."""
+
+    kind: Literal["symmetric", "asymmetric"]
+    """`symmetric` draws from the other classes; `asymmetric` takes the next class."""
+    rate: float = Field(ge=0, le=1)
+    """The share of labels that become wrong."""
+    seed: int = Field(0, ge=0, le=MAX_SEED)
+    """Apart from the job's seed, so that repeats of a job see the same labels."""
+
+
+class HumanNoise(Settings):
+    """The labels that people gave in CIFAR-10N or CIFAR-100N."""
+
+    kind: Literal["human"]
+    variant: Literal["worse", "aggregate", "random1", "random2", "random3", "noisy"]
+    """`noisy` is CIFAR-100N's; the others are CIFAR-10N's."""
+
+
+Noise = Annotated[RandomNoise | HumanNoise, Field(discriminator="kind")]
