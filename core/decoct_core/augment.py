@@ -50,7 +50,9 @@ class Transform:
         return images
 
     def _recoloured(self, images: Tensor) -> Tensor:
-        brightness, saturation, contrast = upload(self.colour.T, images.device)[..., None, None, None, None]
+        brightness, saturation, contrast = (
+            upload(self.colour, images.device).view(-1, 3, 1, 1, 1, 1).unbind(1)
+        )
         images = torch.lerp(images.mean(2, keepdim=True), images, saturation)
         return torch.lerp(images.mean((2, 3, 4), keepdim=True), images, contrast) + brightness
 

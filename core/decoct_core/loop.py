@@ -143,5 +143,5 @@ class Driver:
             later = sum(self.expected[each] for each in stages[stages.index(stage) + 1 :])
             # A stage that takes a moment says nothing about this machine's speed.
             pace = (whole + 1) / (self.expected[stage] + 1)
-            eta = whole - run.seconds + later * pace
+            eta = whole * (1 - done / run.total) + later * pace
         self.host.progress(Progress(stage=stage, done=done, total=run.total, eta_seconds=eta, loss=loss))

@@ -39,7 +39,7 @@ def run(plan: Plan, library: Library, host: Host, out: Path) -> Report:
     evaluations = evaluate(load(out / CONDENSED_FILE), data.scored, plan, driver, device)
 
     return Report(
-        plan=plan,
+        plan=plan.model_dump(mode="json"),
         dataset=DatasetSummary(
             name=plan.dataset.name,
             digest=dataset.digest,

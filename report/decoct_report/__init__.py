@@ -1,0 +1,1 @@
+"""What people read: tables and pictures from a report. It needs no torch."""

@@ -83,10 +83,3 @@ def _forward_seconds(network: NetworkSettings, shape: tuple[int, int, int]) -> f
     flops = 18 * pixels * network.width * (channels + convolutions * network.width)
     values = activations * pixels * network.width
     return _SECONDS_PER_IMAGE + flops * _SECONDS_PER_FLOP + values * _SECONDS_PER_ACTIVATION
-
-
-def in_words(seconds: float) -> str:
-    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.0f} s"

@@ -7,7 +7,6 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from decoct.estimate import Seconds
-from decoct.plan import Plan
 from decoct.settings.recipes import Recipe
 
 REPORT_FILE = "report.json"
@@ -80,7 +79,7 @@ class RdcEpoch(BaseModel):
 
 
 class Report(BaseModel):
-    plan: Plan
+    plan: dict[str, Any]  # a record only, so that a report opens whatever becomes of the settings
     dataset: DatasetSummary
     evaluations: list[EvaluationResult]
     rdc: list[RdcEpoch]

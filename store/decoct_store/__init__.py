@@ -1,0 +1,1 @@
+"""What the service keeps: jobs in a database, files in object storage, and wake-ups in a broker."""

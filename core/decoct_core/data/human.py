@@ -54,7 +54,7 @@ def read_human_labels(file: Path, info: DatasetInfo, variant: str, true_labels: 
     if not np.array_equal(clean, true_labels):
         raise DecoctError(
             f"The human labels in {file} do not fit this copy of {info.name}: their clean_label differs from "
-            "its labels, so the rows are in another order. Both must be in the order of CIFAR's Python release"
+            "its labels, so the rows are in another order. Both need the order of CIFAR's Python release"
         )
     if labels.shape != clean.shape or labels.min() < 0 or labels.max() >= info.classes:
         raise DecoctError(f"{key} in {file} is not one label from 0 to {info.classes - 1} for each image")

@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import safetensors.numpy
@@ -11,6 +12,7 @@ from filelock import FileLock
 
 from decoct.datasets import DatasetInfo
 from decoct.errors import DecoctError
+from decoct.home import data_folder, home
 from decoct_core.data import readers
 from decoct_core.data.dataset import Dataset, Split
 from decoct_core.data.human import FILES, fetch_human_labels, read_human_labels
@@ -23,6 +25,10 @@ from decoct_core.randomness import Indices
 class Library:
     folder: Path | None  # DECOCT_DATA, which is only ever read
     downloads: Path
+
+    @classmethod
+    def of_this_machine(cls) -> Self:
+        return cls(data_folder(), home() / "data")
 
     def load(self, info: DatasetInfo) -> Dataset:
         if info.name == "digits":

@@ -65,7 +65,7 @@ def _read_split(info: DatasetInfo, file: Path) -> tuple[Split, list[str]]:
         if picture.size != (width, height):
             found = f"{picture.height}×{picture.width}"
             raise DecoctError(f"Row {row} of {file} is {found}, but {info.name} is {height}×{width}")
-        images[row] = np.atleast_3d(picture).transpose(2, 0, 1)
+        images[row] = np.atleast_3d(np.asarray(picture)).transpose(2, 0, 1)
 
     features = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}")).get("info", {})
     names = features.get("features", {}).get(label, {}).get("names") or range(info.classes)

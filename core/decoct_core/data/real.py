@@ -52,7 +52,7 @@ class RealData:
     def pixels(self, rows: Indices) -> Tensor:
         """Shaped like `rows`, with C×H×W behind."""
         drawn = self.images.index_select(0, upload(rows.ravel(), self.images.device))
-        return drawn.to(self.device, non_blocking=True).unflatten(0, rows.shape) / 255
+        return drawn.to(self.device, non_blocking=True).view(*rows.shape, *drawn.shape[1:]) / 255
 
     def inputs(self, rows: Indices) -> Tensor:
         return self.preprocess(self.pixels(rows))

@@ -50,7 +50,7 @@ class Frozen(Stateful):
         self.networks = networks
 
     def draw(self, stream: Stream) -> Drawn:
-        return Drawn(self.networks[stream.generator().integers(len(self.networks))])
+        return Drawn(self.networks[int(stream.generator().integers(len(self.networks)))])
 
     def advance(self, step: int) -> None:
         pass

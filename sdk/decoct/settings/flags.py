@@ -67,6 +67,7 @@ class Rdc(Settings):
                 "epochs": situation.epochs_to_see(400_000, least=6, most=20),
                 "warmup_epochs": situation.epochs_to_see(100_000, least=2, most=5),
                 "batch": 64,
+                "rate": 0.003,  # with noisier steps, whole classes swing to their wrong label
                 "schedule": "cosine",
                 "views": 2,
                 "contrast_images": 4,

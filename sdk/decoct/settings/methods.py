@@ -153,6 +153,7 @@ class Idm(Synthesis):
         if situation.quick:
             derived |= {
                 "steps": 800,
+                "whitening": None,  # a whitened set does badly under `short`, which does not whiten
                 "real_batch": 64,
                 "networks_per_step": 1,
                 "pool_start": 2,

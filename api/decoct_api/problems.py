@@ -1,0 +1,86 @@
+"""Every error as an RFC 9457 problem document."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from obstore.exceptions import BaseError as StorageError
+from pydantic import BaseModel
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+
+from decoct.errors import Fault, SpecError
+from decoct.spec import fault
+from decoct_store.jobs import Conflict, KeyReused, NotFound
+
+MEDIA_TYPE = "application/problem+json"
+
+_STATUSES: dict[type[Exception], int] = {NotFound: 404, Conflict: 409, KeyReused: 422}
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    errors: list[Fault] = []
+
+
+# For the API description.
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    kind: {
+        "description": "A problem document",
+        "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+        "model": Problem,
+    }
+    for kind in ("4XX", "5XX")
+}
+
+
+def problem(
+    status: int, detail: str, faults: Sequence[Fault] = (), headers: Mapping[str, str] | None = None
+) -> Response:
+    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=list(faults))
+    return Response(json.dumps(document.model_dump()), status, headers, MEDIA_TYPE)
+
+
+def answer_with_problems(app: FastAPI) -> None:
+    for kind in (
+        *_STATUSES,
+        SpecError,
+        RequestValidationError,
+        HTTPException,
+        OperationalError,
+        StorageError,
+    ):
+        app.add_exception_handler(kind, _answer)
+    app.add_exception_handler(Exception, _answer)  # Starlette still logs these
+
+
+def _answer(request: Request, error: Exception) -> Response:
+    match error:
+        case RequestValidationError():
+            return _answer(request, SpecError(*_faults(error)))
+        case SpecError():
+            return problem(422, str(error), error.faults)
+        case HTTPException():
+            return problem(error.status_code, error.detail, headers=error.headers)
+        case OperationalError() | StorageError():
+            part = "database" if isinstance(error, OperationalError) else "object storage"
+            return problem(503, f"The {part} is not available; try again shortly")
+        case _ if type(error) in _STATUSES:
+            return problem(_STATUSES[type(error)], str(error))
+    return problem(500, "The service has a fault; its log has the cause")
+
+
+def _faults(error: RequestValidationError) -> Iterator[Fault]:
+    for each in error.errors():
+        if each["type"] == "json_invalid":
+            yield Fault("", f"the body is not JSON: {each['ctx']['error']} at character {each['loc'][1]}")
+        elif each["loc"] == ("body",) and each["type"] in ("missing", "model_attributes_type", "model_type"):
+            yield Fault("", "the body must be a JSON object, sent with Content-Type: application/json")
+        else:
+            yield fault(each, each["loc"][1:])

@@ -1,0 +1,47 @@
+"""What a route is handed: the store and the broker, and only behind a valid token."""
+
+import logging
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from decoct_store.broker import Broker
+from decoct_store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Service:
+    store: Store
+    broker: Broker
+
+    def wake_a_worker(self) -> None:
+        """The job is safe in the database already. If this fails, the reconciler wakes one later."""
+        try:
+            self.broker.wake()
+        except Exception as error:
+            log.warning("No worker could be woken: %s", error)
+
+
+def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Public = Annotated[Service, Depends(_service)]
+
+
+def _authorised(
+    service: Public,
+    credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
+) -> Service:
+    if credentials is None or not service.store.tokens.accepts(credentials.credentials):
+        detail = "This token is not valid" if credentials else "Send the header Authorization: Bearer TOKEN"
+        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+    return service
+
+
+Authorised = Annotated[Service, Depends(_authorised)]

@@ -1,0 +1,3 @@
+from decoct_cli.main import main
+
+main()

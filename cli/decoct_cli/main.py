@@ -1,0 +1,26 @@
+"""The command's entrance."""
+
+import sys
+
+import typer
+
+from decoct.errors import DecoctError
+from decoct_cli import demo, jobs, run, service
+
+app = typer.Typer(
+    help="Boil an image data set down to a few synthetic images per class.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (demo.demo, run.run, service.serve, service.api, service.worker, jobs.submit):
+    app.command()(command)
+app.add_typer(jobs.app, name="jobs")
+
+
+def main() -> None:
+    try:
+        app(prog_name="decoct")
+    except (DecoctError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,33 @@
+"""What the commands print. Results go to standard output, and everything else to standard error."""
+
+import json
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+
+
+def say(message: str) -> None:
+    typer.echo(message, err=True)
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def print_reports(*reports: object) -> None:
+    from rich.console import Console
+
+    from decoct.report import Report
+    from decoct_report.table import result_table
+
+    Console().print(result_table([Report.model_validate(report) for report in reports]))
+
+
+def say_estimate(seconds: Mapping[str, Any]) -> None:
+    from decoct.progress_bar import in_words
+
+    stages = ", ".join(f"{stage} {in_words(time)}" for stage, time in seconds.items() if time)
+    say(f"About {in_words(sum(seconds.values()))} on two CPU cores" + (f" ({stages})" if stages else ""))

@@ -1,0 +1,106 @@
+"""`decoct run`: the engine, with no service."""
+
+import shutil
+import signal
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from decoct.errors import DecoctError
+from decoct_cli.output import AsJson, print_json, print_reports, say, say_estimate
+from decoct_cli.spec_options import Spec, takes_spec
+
+if TYPE_CHECKING:
+    from decoct.plan import Plan
+    from decoct.report import Report
+
+_CHECKPOINTS = ".checkpoints"
+
+
+@takes_spec
+def run(
+    spec: Spec,
+    out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("out"),
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan and an estimate only.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a result that is there.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a job here, with no service. Run again, it resumes."""
+    from decoct.estimate import estimate
+    from decoct.plan import make_plan
+    from decoct.spec import parse
+
+    plan = make_plan(parse(spec))
+    report = None if dry_run or overwrite else _earlier_result(plan, out)
+    if report is None:
+        say_estimate(estimate(plan).model_dump())
+        if dry_run:
+            print_json(plan.model_dump(mode="json"))
+            return
+        report = _run(plan, out)
+    if as_json:
+        print_json(report.model_dump(mode="json"))
+    else:
+        print_reports(report)
+    say(f"The files are in {out}")
+
+
+def _earlier_result(plan: "Plan", out: Path) -> "Report | None":
+    """This plan's finished result. Anything else that is there must not be lost by accident."""
+    from pydantic import ValidationError
+
+    from decoct.artifact import CONDENSED_FILE
+    from decoct.report import REPORT_FILE, Report
+    from decoct_report.files import PREVIEW_FILE
+
+    if not any((out / name).exists() for name in (CONDENSED_FILE, PREVIEW_FILE, REPORT_FILE)):
+        return None
+    taken = DecoctError(f"{out} holds another result; choose another --out, or pass --overwrite")
+    try:
+        report = Report.model_validate_json((out / REPORT_FILE).read_bytes())
+    except (FileNotFoundError, ValidationError):
+        raise taken from None
+    if report.plan | {"device": None, "threads": None} != plan.model_dump(mode="json"):
+        raise taken
+    return report if (out / CONDENSED_FILE).exists() else None
+
+
+def _run(plan: "Plan", out: Path) -> "Report":
+    from filelock import FileLock, Timeout
+
+    from decoct.home import home
+    from decoct.progress_bar import progress_bar
+    from decoct_core import pipeline
+    from decoct_core.data.library import Library
+    from decoct_core.host import FolderShelf, Host, Stopped
+    from decoct_core.loop import digest
+    from decoct_report.files import write_files
+
+    stop = threading.Event()
+
+    def ask_to_stop(number: int, frame: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)  # a second one does not wait for the checkpoint
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, ask_to_stop)
+
+    work = out / _CHECKPOINTS / digest(plan)  # results stay here until all of them are made
+    work.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(out / _CHECKPOINTS / "lock", blocking=False), progress_bar() as show:
+            host = Host(FolderShelf(home() / "cache"), FolderShelf(work), show, stop.is_set)
+            report = pipeline.run(plan, Library.of_this_machine(), host, work)
+            for file in write_files(report, work):
+                file.replace(out / file.name)
+    except Timeout:
+        raise DecoctError(f"Another run is writing to {out}; choose another --out") from None
+    except Stopped:
+        say("Stopped at a checkpoint. The same command goes on from there.")
+        raise typer.Exit(130) from None
+    shutil.rmtree(work)
+    if not any(each.is_dir() for each in work.parent.iterdir()):  # another plan may be half done
+        shutil.rmtree(work.parent)
+    return report

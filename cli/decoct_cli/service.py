@@ -1,0 +1,53 @@
+"""`decoct serve`, and its two halves."""
+
+from typing import Annotated
+
+from typer import Option
+
+from decoct.errors import DecoctError
+
+Host = Annotated[str, Option(help="The address to listen on.")]
+Port = Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")]
+
+
+def serve(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+    """Run the API and a worker: on SQLite and a local folder, unless the environment says otherwise."""
+    from filelock import FileLock, Timeout
+
+    from decoct.home import home
+    from decoct_api.server import listen, serve_api
+    from decoct_store.broker import Broker
+    from decoct_store.settings import embedded_queue, read_settings
+    from decoct_store.store import Store
+    from decoct_worker.lifeline import spawn
+
+    settings = read_settings()
+    store = Store(settings)
+    try:
+        alone = FileLock(home() / "serve.lock", blocking=False).acquire()
+    except Timeout:
+        raise DecoctError(f"A service is running in {home()} already; stop it, or set DECOCT_HOME") from None
+    with alone, listen(host, port) as listener:
+        store.prepare()
+        if settings.broker_url.endswith(str(embedded_queue())):
+            embedded_queue().unlink(missing_ok=True)  # kombu never deletes a consumed message
+            Broker(settings.broker_url).waiting()  # makes its tables before two processes race to
+        with spawn("decoct_worker.app"):  # on the way out its lifeline is closed, and it is waited for
+            serve_api(settings, listener)
+
+
+def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+    """Run the API alone."""
+    from decoct_api.server import listen, serve_api
+    from decoct_store.settings import read_settings
+
+    with listen(host, port) as listener:
+        serve_api(read_settings(), listener)
+
+
+def worker() -> None:
+    """Run a worker alone, with a slot for each visible GPU, or one on the CPU."""
+    from decoct_store.settings import read_settings
+    from decoct_worker.app import work
+
+    work(read_settings())

@@ -1,0 +1,98 @@
+"""A job spec from a file and from flags, for the commands that take one."""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from decoct.errors import DecoctError
+
+Spec = dict[str, Any]
+
+
+def build_spec(
+    file: Annotated[
+        Path | None, Argument(metavar="[SPEC.json]", help="A job spec. Flags override it.")
+    ] = None,
+    dataset: Annotated[str | None, Option(help="digits, mnist, cifar10 and so on.")] = None,
+    noise: Annotated[str | None, Option(help="symmetric:0.4, asymmetric:0.4, human:worse or none.")] = None,
+    method: Annotated[str | None, Option(help="auto, random, dc, dsa, dm or idm.")] = None,
+    network: Annotated[str | None, Option(help="convnet or resnet18.")] = None,
+    ipc: Annotated[int | None, Option(help="Images per class.")] = None,
+    guard: Annotated[bool | None, Option("--guard/--no-guard", help="Robustness to attacks.")] = None,
+    rdc: Annotated[bool | None, Option("--rdc/--no-rdc", help="Robustness to wrong labels.")] = None,
+    attack: Annotated[list[str] | None, Option(help="linf, linf-strong or l2. Repeatable.")] = None,
+    effort: Annotated[str | None, Option(help="full or quick.")] = None,
+    seed: Annotated[int | None, Option(help="The seed of all randomness but the noise's.")] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Any setting: method.steps=100. Repeatable."),
+    ] = None,
+) -> Spec:
+    spec = _read(file) if file else {}
+    plain = {"dataset": dataset, "ipc": ipc, "attacks": attack, "effort": effort, "seed": seed}
+    spec |= {key: value for key, value in plain.items() if value is not None}
+    for key, name in (("method", method), ("network", network)):
+        if name and _as_object(spec.get(key)).get("name") != name:
+            spec[key] = name
+    for key, switch in (("guard", guard), ("rdc", rdc)):
+        if switch is not None:
+            spec[key] = switch and (spec.get(key) or True)
+    if noise:
+        kind, _, amount = noise.partition(":")
+        detail = {"variant" if kind == "human" else "rate": amount} if amount else {}
+        spec["noise"] = None if kind == "none" else {"kind": kind, **detail}
+    for setting in settings or ():
+        _assign(spec, setting)
+    return spec
+
+
+def takes_spec(command: Callable[..., None]) -> Callable[..., None]:
+    """Puts `build_spec`'s options in the place of the command's first parameter."""
+    shared = inspect.signature(build_spec).parameters
+    _, *own = inspect.signature(command).parameters.values()
+    parameters = [*shared.values(), *(each.replace(kind=each.KEYWORD_ONLY) for each in own)]
+
+    @functools.wraps(command)
+    def with_options(**options: Any) -> None:
+        command(build_spec(**{name: options.pop(name) for name in shared}), **options)
+
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_options
+
+
+def _read(file: Path) -> Spec:
+    try:
+        spec = json.loads(file.read_bytes())
+    except ValueError as error:
+        raise DecoctError(f"{file} is not JSON: {error}") from error
+    if not isinstance(spec, dict):
+        raise DecoctError(f'{file} must hold a JSON object, such as {{"dataset": "digits"}}')
+    return spec
+
+
+def _as_object(value: object) -> Spec:
+    """A name or a switch, in the form that has room for settings."""
+    return value if isinstance(value, dict) else {"name": value} if isinstance(value, str) else {}
+
+
+def _assign(spec: Spec, setting: str) -> None:
+    path, equals, text = setting.partition("=")
+    if not equals:
+        raise DecoctError(f"--set takes KEY=VALUE, such as method.steps=100, not {setting!r}")
+    *groups, key = path.split(".")
+    for group in groups:
+        if isinstance(spec.get(group), list):
+            raise DecoctError(f"--set cannot reach into the list {group}; give the whole list as JSON")
+        default = {"method": "auto", "network": "convnet"}.get(group)
+        spec[group] = _as_object(spec.get(group, default))
+        spec = spec[group]
+    try:
+        spec[key] = json.loads(text)
+    except ValueError:
+        spec[key] = text

@@ -1,0 +1,138 @@
+"""A job on a service."""
+
+import hashlib
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+from httpx_sse import EventSource
+
+from decoct.errors import DecoctError, JobFailed
+from decoct.progress_bar import progress_bar
+from decoct.resources import Artifact, Event, JobState
+from decoct.transport import Transport, Unreachable
+
+_POLL_SECONDS = 0.5
+_PATIENCE_SECONDS = 600  # with a service that is down, during a wait that may have taken days
+
+
+class Job:
+    """`state` is all that the service last said about it."""
+
+    def __init__(self, transport: Transport, state: JobState) -> None:
+        self._transport, self.state = transport, state
+
+    @classmethod
+    def fetch(cls, transport: Transport, job_id: str) -> Self:
+        return cls(transport, JobState.model_validate(transport.json("GET", _path(job_id))))
+
+    def __repr__(self) -> str:
+        return f"<Job {self.id} {self.status}>"
+
+    @property
+    def id(self) -> str:
+        return self.state.id
+
+    @property
+    def status(self) -> str:
+        return self.state.status
+
+    @property
+    def error(self) -> str | None:
+        return self.state.error
+
+    @property
+    def report(self) -> dict[str, Any] | None:
+        return self.state.report
+
+    def refresh(self) -> Self:
+        return self._update("GET", "")
+
+    def cancel(self) -> Self:
+        """A running job stops within seconds, at a checkpoint."""
+        return self._update("POST", "/cancel")
+
+    def retry(self) -> Self:
+        """A failed or cancelled job goes on from its last checkpoint."""
+        return self._update("POST", "/retry")
+
+    def delete(self) -> None:
+        """Removes the job with its files."""
+        self._transport.json("DELETE", _path(self.id))
+
+    def wait(self, timeout: float | None = None, *, progress: bool = True) -> Self:
+        """Raises JobFailed unless it succeeds, and TimeoutError after `timeout` seconds; the job goes on."""
+        started = heard = time.monotonic()
+        with progress_bar(progress) as show:
+            while True:
+                try:
+                    show(self.refresh().state.progress)
+                    heard = time.monotonic()
+                except Unreachable:
+                    if time.monotonic() - heard > _PATIENCE_SECONDS:
+                        raise
+                if self.state.done:
+                    break
+                if timeout is not None and time.monotonic() - started >= timeout:
+                    raise TimeoutError(f"Job {self.id} is still {self.status} after {timeout:g} s")
+                time.sleep(_POLL_SECONDS)
+        if self.status != "succeeded":
+            raise JobFailed(self)
+        return self
+
+    def events(self, after: int = 0) -> Iterator[Event]:
+        """The job's events as they come, until it ends. A broken stream is taken up where it broke."""
+        while True:
+            headers = {"Accept": "text/event-stream", "Last-Event-ID": str(after)}
+            with (
+                suppress(httpx.TransportError),
+                self._transport.stream("GET", f"{_path(self.id)}/events", headers=headers) as response,
+            ):
+                for message in EventSource(response).iter_sse():
+                    if message.event == "end":
+                        return
+                    if message.data:
+                        event = Event.model_validate_json(message.data)
+                        after = event.number
+                        yield event
+            time.sleep(_POLL_SECONDS)
+            self.refresh()  # waits for the service, and raises if it or the job is gone
+
+    def download(self, folder: str | PathLike[str]) -> list[Path]:
+        """Saves every artifact into `folder`. A file appears only once its checksum is right."""
+        if self.refresh().status != "succeeded":
+            raise DecoctError(f"Job {self.id} is {self.status}, so it has no files")
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        return [
+            self._transport.retrying(partial(self._save, each, Path(folder))) for each in self.state.artifacts
+        ]
+
+    def _save(self, artifact: Artifact, folder: Path) -> Path:
+        name, checksum = Path(artifact.name).name, hashlib.sha256()
+        url = f"{_path(self.id)}/artifacts/{quote(artifact.name, safe='')}"
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            draft = Path(scratch, name)
+            with self._transport.stream("GET", url) as response, draft.open("wb") as file:
+                for chunk in response.iter_bytes():
+                    checksum.update(chunk)
+                    file.write(chunk)
+            if checksum.hexdigest() != artifact.sha256:
+                raise DecoctError(f"{artifact.name} of job {self.id} does not match its checksum")
+            return draft.replace(folder / name)
+
+    def _update(self, method: str, action: str) -> Self:
+        self.state = JobState.model_validate(self._transport.json(method, _path(self.id) + action))
+        return self
+
+
+def _path(job_id: str) -> str:
+    if not job_id.isalnum():
+        raise DecoctError(f"{job_id!r} is not a job's id")
+    return f"/jobs/{job_id}"

@@ -1,0 +1,73 @@
+"""HTTP for the client: the token, retries, and problem documents as errors."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import httpx
+
+from decoct.errors import DecoctError, Fault, ServiceError
+
+Result = TypeVar("Result")
+
+_PAUSES = (0.2, 0.5, 1, 2, 4)
+_PASSING_STATUSES = {502, 503, 504}
+
+
+class Unreachable(DecoctError):
+    """The service did not answer, however often it was asked."""
+
+
+class Transport:
+    def __init__(self, url: str, token: str) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise DecoctError(f"The service's address must start with http:// or https://, unlike {url!r}")
+        self._http = httpx.Client(
+            base_url=url,
+            headers={b"Authorization": f"Bearer {token.strip()}".encode()},
+            timeout=httpx.Timeout(60, connect=5),
+            # A proxy from the environment must not see the token of a service on this machine.
+            trust_env=httpx.URL(url).host not in ("127.0.0.1", "::1", "localhost"),
+        )
+
+    def json(self, method: str, path: str, **options: Any) -> dict[str, Any]:
+        def ask() -> dict[str, Any]:
+            with self.stream(method, path, **options) as response:
+                return response.json() if response.read() else {}
+
+        return self.retrying(ask)
+
+    @contextmanager
+    def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        with self._http.stream(method, path, **options) as response:
+            if not response.is_success:
+                raise _refusal(response)
+            yield response
+
+    def retrying(self, attempt: Callable[[], Result]) -> Result:
+        """Rides out a restart of the service. The attempt must be safe to repeat."""
+        pauses = iter(_PAUSES)
+        while True:
+            try:
+                return attempt()
+            except (httpx.TransportError, ServiceError) as error:
+                if isinstance(error, ServiceError) and error.status not in _PASSING_STATUSES:
+                    raise
+                if (pause := next(pauses, None)) is None:
+                    raise Unreachable(
+                        f"The service at {self._http.base_url} does not answer: {error}"
+                    ) from error
+                time.sleep(pause)
+
+    def close(self) -> None:
+        self._http.close()
+
+
+def _refusal(response: httpx.Response) -> ServiceError:
+    response.read()
+    if response.headers.get("content-type") != "application/problem+json":
+        return ServiceError(response.status_code, f"{response.url} answered {response.status_code}")
+    problem = response.json()
+    faults = (Fault(each["field"], each["message"]) for each in problem.get("errors", ()))
+    return ServiceError(response.status_code, problem["detail"], faults)

@@ -1,0 +1,123 @@
+"""What a user does with jobs: submit, read, cancel, retry and delete."""
+
+import uuid
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.exc import IntegrityError
+
+from decoct.errors import DecoctError
+from decoct.resources import Event, JobState, Page
+from decoct_store.database import Database
+from decoct_store.objects import Objects, job_prefix
+from decoct_store.tables import events, jobs
+from decoct_store.transitions import FINISHED, change
+
+
+class NotFound(DecoctError):
+    """There is no such job or file."""
+
+
+class Conflict(DecoctError):
+    """The job's status does not allow it."""
+
+
+class KeyReused(DecoctError):
+    """An idempotency key came again with another spec."""
+
+
+class Jobs:
+    def __init__(self, database: Database, objects: Objects) -> None:
+        self.database, self.objects = database, objects
+
+    def submit(
+        self, spec: dict[str, Any], plan: dict[str, Any], idempotency_key: str | None = None
+    ) -> JobState:
+        job_id = uuid.uuid4().hex[:16]
+        new = {"id": job_id, "spec": spec, "plan": plan, "idempotency_key": idempotency_key}
+        try:
+            with self.database.writing() as connection:
+                connection.execute(sa.insert(jobs).values(**new, created_at=self.database.now))
+                return self._change(connection, job_id, status="queued")
+        except IntegrityError:
+            with self.database.reading() as connection:
+                query = sa.select(jobs).where(jobs.c.idempotency_key == idempotency_key)
+                first = connection.execute(query).mappings().one()
+        if first["spec"] != spec:
+            raise KeyReused(f"This Idempotency-Key made job {first['id']} from another spec; use a new key")
+        return _state(first)
+
+    def get(self, job_id: str) -> JobState:
+        with self.database.reading() as connection:
+            return _find(connection, job_id)
+
+    def page(self, status: str | None, before: int | None, limit: int) -> Page[JobState]:
+        """Newest first."""
+        query = sa.select(jobs).order_by(jobs.c.position.desc()).limit(limit + 1)
+        if status:
+            query = query.where(jobs.c.status == status)
+        if before is not None:
+            query = query.where(jobs.c.position < before)
+        with self.database.reading() as connection:
+            rows = connection.execute(query).mappings().all()
+        following = str(rows[limit - 1]["position"]) if len(rows) > limit else None
+        return Page(items=[_state(row) for row in rows[:limit]], next=following)
+
+    def events(self, job_id: str, after: int, limit: int) -> Page[Event]:
+        query = sa.select(events).where(events.c.job_id == job_id, events.c.number > after)
+        with self.database.reading() as connection:
+            rows = connection.execute(query.order_by(events.c.number).limit(limit + 1)).mappings().all()
+        items = [Event.model_validate(dict(row)) for row in rows[:limit]]
+        return Page(items=items, next=str(items[-1].number) if len(rows) > limit else None)
+
+    def any_queued(self) -> bool:
+        with self.database.reading() as connection:
+            return bool(connection.scalar(sa.select(sa.exists().where(jobs.c.status == "queued"))))
+
+    def cancel(self, job_id: str) -> JobState:
+        """A running job is only asked: its worker ends it. A finished one stays as it is."""
+        with self.database.writing() as connection:
+            job = _find(connection, job_id, lock=True)
+            if job.status == "queued":
+                return self._change(connection, job_id, status="cancelled", cancel_requested=True)
+            return job if job.done else self._change(connection, job_id, cancel_requested=True)
+
+    def retry(self, job_id: str) -> JobState:
+        """A job that is on its way already stays as it is, so that the request can be repeated."""
+        with self.database.writing() as connection:
+            job = _find(connection, job_id, lock=True)
+            if job.status == "succeeded":
+                raise Conflict(f"Job {job_id} has succeeded; submit its spec to run it again")
+            if job.done:
+                return self._change(
+                    connection, job_id, status="queued", cancel_requested=False, error=None, crashes=0
+                )
+            if job.cancel_requested:
+                raise Conflict(f"Job {job_id} is being cancelled; retry it once it has stopped")
+            return job
+
+    def delete(self, job_id: str) -> None:
+        with self.database.writing() as connection:
+            if _find(connection, job_id, lock=True).status == "running":
+                raise Conflict(f"Job {job_id} is running; cancel it first")
+            connection.execute(sa.delete(jobs).where(jobs.c.id == job_id))
+        self.objects.delete_under(job_prefix(job_id))
+
+    def _change(self, connection: sa.Connection, job_id: str, **values: Any) -> JobState:
+        row = change(self.database, connection, jobs.c.id == job_id, **values)
+        assert row is not None
+        return _state(row)
+
+
+def _find(connection: sa.Connection, job_id: str, *, lock: bool = False) -> JobState:
+    query = sa.select(jobs).where(jobs.c.id == job_id)
+    possible = job_id.isalnum()  # PostgreSQL refuses some text outright
+    if not possible or not (
+        row := connection.execute(query.with_for_update() if lock else query).mappings().first()
+    ):
+        raise NotFound(f"There is no job {job_id!r}")
+    return _state(row)
+
+
+def _state(row: sa.RowMapping) -> JobState:
+    return JobState.model_validate({**row, "done": row["status"] in FINISHED})

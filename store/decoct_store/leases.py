@@ -1,0 +1,158 @@
+"""What a worker does with jobs. A job has one writer: the holder of its current attempt's lease."""
+
+import hashlib
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from decoct.report import Report
+from decoct.resources import Artifact, Progress
+from decoct_store.database import Database
+from decoct_store.objects import Objects, artifact_key, job_prefix
+from decoct_store.tables import jobs
+from decoct_store.transitions import change
+
+MOST_CRASHES = 3
+
+
+class LeaseLost(Exception):
+    """The job has moved on without this attempt."""
+
+
+@dataclass(frozen=True)
+class Leases:
+    database: Database
+    objects: Objects
+    seconds: float
+
+    def claim(self) -> "Lease | None":
+        """The oldest queued job, if there is one."""
+        queued, now = jobs.c.status == "queued", self.database.now
+        oldest = sa.select(jobs.c.id).where(queued).order_by(jobs.c.position).limit(1)
+        with self.database.writing() as connection:
+            job = change(
+                self.database,
+                connection,
+                jobs.c.id == connection.scalar(oldest.with_for_update(skip_locked=True)),
+                status="running",
+                attempt=jobs.c.attempt + 1,
+                lease_until=now + self.seconds,
+                started_at=sa.func.coalesce(jobs.c.started_at, now),
+            )
+        return Lease(self, job["id"], job["attempt"]) if job else None
+
+    def reclaim_lapsed(self) -> None:
+        lapsed = sa.select(jobs).where(jobs.c.status == "running", jobs.c.lease_until < self.database.now)
+        with self.database.writing() as connection:
+            for job in connection.execute(lapsed.with_for_update(skip_locked=True)).mappings().all():
+                outcome = _after_interruption(job, "its worker stopped answering")
+                change(self.database, connection, jobs.c.id == job["id"], **outcome)
+
+
+@dataclass(frozen=True)
+class Lease:
+    """Every method raises LeaseLost once the lease has lapsed or the attempt is over."""
+
+    leases: Leases
+    job_id: str
+    attempt: int
+
+    def plan(self) -> dict[str, Any]:
+        with self._held() as (_, job):
+            return dict(job["plan"])
+
+    def renew(self) -> bool:
+        """Returns whether the user has asked to cancel."""
+        return bool(
+            self._write(lease_until=self.leases.database.now + self.leases.seconds)["cancel_requested"]
+        )
+
+    def report_progress(self, progress: Progress, *, as_event: bool) -> None:
+        if as_event:
+            self._write(progress=progress.model_dump())
+            return
+        with self._held() as (connection, _):
+            connection.execute(
+                sa.update(jobs).where(jobs.c.id == self.job_id).values(progress=progress.model_dump())
+            )
+
+    def load_checkpoint(self, name: str) -> bytes | None:
+        with self._held() as (_, job):
+            key = job["checkpoints"].get(name)
+        return self.leases.objects.get(key) if key else None
+
+    def save_checkpoint(self, name: str, data: bytes) -> None:
+        """It counts once its row is committed; only then does the one before it go."""
+        key = artifact_key(self.job_id, self.attempt, f"checkpoints/{uuid.uuid4().hex}")
+        self.leases.objects.put(key, data)
+        with self._held() as (connection, job):
+            self._change(connection, checkpoints=job["checkpoints"] | {name: key}, crashes=0)
+        if name in job["checkpoints"]:
+            self.leases.objects.delete(job["checkpoints"][name])
+
+    def succeed(self, report: Report, files: Sequence[Path]) -> None:
+        keys = {file: artifact_key(self.job_id, self.attempt, file.name) for file in files}
+        for file, key in keys.items():
+            self.leases.objects.put(key, file)
+        self._write(
+            status="succeeded",
+            plan=report.plan,
+            report=report.model_dump(mode="json"),
+            artifacts=[_artifact(file).model_dump() for file in files],
+            checkpoints={},
+        )
+        self.leases.objects.delete_under(job_prefix(self.job_id), keep=frozenset(keys.values()))
+
+    def fail(self, error: str) -> None:
+        """For a cause that another attempt would meet again."""
+        self._write(status="failed", error=error)
+
+    def release(self, crash: str | None = None) -> None:
+        """Ends the attempt with the job unfinished: cancelled, handed over, or crashed."""
+        with self._held() as (connection, job):
+            self._change(connection, **_after_interruption(job, crash))
+
+    def _write(self, **values: Any) -> sa.RowMapping:
+        with self._held() as (connection, job):
+            self._change(connection, **values)
+        return job
+
+    def _change(self, connection: sa.Connection, **values: Any) -> None:
+        change(self.leases.database, connection, jobs.c.id == self.job_id, **values)
+
+    @contextmanager
+    def _held(self) -> Iterator[tuple[sa.Connection, sa.RowMapping]]:
+        """The fence: a transaction in which the job is locked and is this attempt's."""
+        mine = sa.select(jobs).where(
+            jobs.c.id == self.job_id,
+            jobs.c.attempt == self.attempt,
+            jobs.c.status == "running",
+            jobs.c.lease_until >= self.leases.database.now,
+        )
+        with self.leases.database.writing() as connection:
+            if (job := connection.execute(mine.with_for_update()).mappings().first()) is None:
+                raise LeaseLost
+            yield connection, job
+
+
+def _after_interruption(job: sa.RowMapping, crash: str | None) -> dict[str, Any]:
+    if job["cancel_requested"]:
+        return {"status": "cancelled"}
+    crashes = job["crashes"] + (crash is not None)
+    if crashes >= MOST_CRASHES:
+        return {
+            "status": "failed",
+            "error": f"The job broke off {crashes} times in a row. Last time, {crash}",
+        }
+    return {"status": "queued", "crashes": crashes}
+
+
+def _artifact(file: Path) -> Artifact:
+    with file.open("rb") as content:
+        checksum = hashlib.file_digest(content, "sha256").hexdigest()
+    return Artifact(name=file.name, bytes=file.stat().st_size, sha256=checksum)

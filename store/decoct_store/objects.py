@@ -1,0 +1,62 @@
+"""Files, in a folder or an S3 bucket."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from obstore.exceptions import BaseError
+from obstore.store import LocalStore, S3Store
+
+from decoct.errors import DecoctError
+
+_MARKER = "decoct"
+
+
+def job_prefix(job_id: str) -> str:
+    return f"jobs/{job_id}"
+
+
+def artifact_key(job_id: str, attempt: int, name: str) -> str:
+    """Keys hold the attempt, so a worker that has lost its lease overwrites nothing."""
+    return f"{job_prefix(job_id)}/{attempt}/{name}"
+
+
+class Objects:
+    def __init__(self, url: str) -> None:
+        self.store: LocalStore | S3Store
+        if url.startswith("s3://"):
+            endpoint = os.environ.get("AWS_ENDPOINT_URL", "")
+            self.store = S3Store.from_url(url, client_options={"allow_http": endpoint.startswith("http://")})
+        elif "://" in url:
+            raise DecoctError("DECOCT_STORAGE_URL must be a folder or s3://bucket")
+        else:
+            self.store = LocalStore(Path(url).expanduser(), mkdir=True, automatic_cleanup=True)
+
+    def get(self, key: str) -> bytes | None:
+        try:
+            return bytes(self.store.get(key).bytes())
+        except FileNotFoundError:
+            return None
+
+    def put(self, key: str, content: bytes | Path) -> None:
+        self.store.put(key, content)
+
+    def delete(self, key: str) -> None:
+        with suppress(FileNotFoundError):  # a folder minds a missing key; S3 does not
+            self.store.delete(key)
+
+    def delete_under(self, prefix: str, *, keep: frozenset[str] = frozenset()) -> None:
+        for entry in self.store.list(prefix).collect():
+            if entry["path"] not in keep:
+                self.delete(entry["path"])
+
+    def prepare(self) -> None:
+        """A first write: it shows wrong credentials at once, and makes SeaweedFS create the bucket."""
+        try:
+            self.put(_MARKER, b"")
+        except (BaseError, OSError) as error:
+            cause = str(error).partition("\n")[0]
+            raise DecoctError(f"DECOCT_STORAGE_URL cannot be written to: {cause}") from error
+
+    def ping(self) -> None:
+        self.store.head(_MARKER)

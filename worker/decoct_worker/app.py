@@ -1,0 +1,57 @@
+"""The worker: Celery wakes a slot, and the slot claims jobs until none is left."""
+
+import logging
+import queue
+import threading
+import warnings
+
+from celery.exceptions import SecurityWarning
+from celery.signals import setup_logging, worker_shutting_down
+
+from decoct_store.broker import WAKE_TASK, Broker
+from decoct_store.settings import ServiceSettings, read_settings
+from decoct_store.store import Store
+from decoct_worker.lifeline import stop_with_parent
+from decoct_worker.slots import slot_environments
+from decoct_worker.supervisor import supervise
+
+log = logging.getLogger("decoct_worker")
+
+
+def work(settings: ServiceSettings) -> None:
+    """Returns after TERM or Ctrl-C, once the running jobs are back in the queue."""
+    store, celery = Store(settings), Broker(settings.broker_url).celery
+    store.prepare()
+    shutting_down = threading.Event()
+    free: queue.SimpleQueue[dict[str, str]] = queue.SimpleQueue()
+    for environment in slot_environments():
+        free.put(environment)
+
+    def wake() -> None:
+        environment = free.get()
+        try:
+            while not shutting_down.is_set() and (lease := store.leases.claim()):
+                supervise(lease, environment, shutting_down)
+        finally:
+            free.put(environment)
+
+    celery.task(name=WAKE_TASK)(wake)
+    worker_shutting_down.connect(lambda **_: shutting_down.set(), weak=False)
+    setup_logging.connect(lambda **_: None, weak=False)  # with a receiver, Celery leaves logging alone
+    warnings.simplefilter("ignore", SecurityWarning)  # about root; a message here carries nothing to run
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    log.setLevel(settings.log_level.upper())
+    log.info("Worker ready, with %d slot(s)", free.qsize())
+    celery.Worker(
+        pool_cls="threads",
+        concurrency=free.qsize(),
+        quiet=True,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    ).start()
+
+
+if __name__ == "__main__":  # as the child of `decoct serve`
+    stop_with_parent()
+    work(read_settings())

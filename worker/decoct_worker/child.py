@@ -1,0 +1,98 @@
+"""One attempt at a job, from inside: the engine, with the store as its host."""
+
+import logging
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from sqlalchemy.exc import DBAPIError
+
+from decoct.errors import DecoctError
+from decoct.plan import Plan
+from decoct.resources import Progress
+from decoct_core import pipeline
+from decoct_core.data.library import Library
+from decoct_core.host import Host, Stopped
+from decoct_report.files import write_files
+from decoct_store.leases import Lease, LeaseLost
+from decoct_store.objects import Objects
+from decoct_store.settings import read_settings
+from decoct_store.store import Store
+from decoct_worker.lifeline import stop_with_parent
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class SharedCache:
+    objects: Objects
+
+    def get(self, name: str) -> bytes | None:
+        return self.objects.get(f"cache/{name}")
+
+    def put(self, name: str, data: bytes) -> None:
+        self.objects.put(f"cache/{name}", data)
+
+
+@dataclass(frozen=True)
+class FencedCheckpoints:
+    lease: Lease
+
+    def get(self, name: str) -> bytes | None:
+        return self.lease.load_checkpoint(name)
+
+    def put(self, name: str, data: bytes) -> None:
+        self.lease.save_checkpoint(name, data)
+
+
+class ProgressWriter:
+    """The job's row is always current. Events thin out with time, so a day's job has under a thousand."""
+
+    def __init__(self, lease: Lease) -> None:
+        self.lease = lease
+        self.started = self.next_event = time.monotonic()
+
+    def __call__(self, progress: Progress) -> None:
+        now = time.monotonic()
+        as_event = now >= self.next_event or progress.done in (0, progress.total)
+        if as_event:
+            self.next_event = now + max(1, (now - self.started) / 100)
+        with suppress(DBAPIError):  # the work goes on through a restart of the database
+            self.lease.report_progress(progress, as_event=as_event)
+
+
+def attempt(lease: Lease, out: Path, stop: threading.Event) -> None:
+    host = Host(
+        SharedCache(lease.leases.objects), FencedCheckpoints(lease), ProgressWriter(lease), stop.is_set
+    )
+    try:
+        report = pipeline.run(Plan.model_validate(lease.plan()), Library.of_this_machine(), host, out)
+        lease.succeed(report, write_files(report, out))
+    except Stopped:
+        lease.release()
+    except DecoctError as error:
+        lease.fail(str(error))
+    except (torch.OutOfMemoryError, MemoryError):
+        lease.fail("The job ran out of memory; lower ipc or the network's width")
+    except LeaseLost:
+        raise
+    except Exception as error:
+        log.exception("Job %s broke off", lease.job_id)
+        lease.release(f"it met {type(error).__name__}: {error}")
+
+
+def main(job_id: str, number: str, out: str) -> None:
+    stop_with_parent(signal.SIGKILL)
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    with suppress(LeaseLost):
+        attempt(Lease(Store(read_settings()).leases, job_id, int(number)), Path(out), stop)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
