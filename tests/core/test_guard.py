@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.testing import assert_close
+
+from decoct_core.randomness import Stream
+from tests.engine import FLAGS, assemble, run, small_spec
+
+
+@pytest.mark.usefixtures("float64")
+@pytest.mark.parametrize("network", ["convnet", "resnet18"])
+@pytest.mark.parametrize("method", ["dc", "idm"], ids=["normalised", "whitened"])
+def test_weight_gradient_equals_finite_differences(method, network):
+    assembly = assemble(small_spec(method, "guard", network={"name": network, "width": 4}))
+    guard, preprocess = assembly.plan.guard, assembly.preprocess
+    network, rows = assembly.blueprint.build(Stream(0)), np.arange(4)
+    pixels, (inputs, labels) = assembly.real.pixels(rows), assembly.real.take(rows)
+
+    def loss_and_slope(at):
+        at = at.detach().requires_grad_()
+        loss = F.cross_entropy(network(preprocess(at)), labels, reduction="sum")
+        return loss.detach(), torch.autograd.grad(loss, at)[0].flatten(1)
+
+    held = F.normalize(loss_and_slope(pixels)[1], dim=1).view(pixels.shape)
+
+    def objective():
+        (loss, slope), (_, shifted) = loss_and_slope(pixels), loss_and_slope(pixels + guard.step * held)
+        return (loss + guard.weight * (shifted - slope).norm(dim=1).sum()) / 4
+
+    weights = list(network.parameters())
+    gradients = torch.autograd.grad(assembly.real_loss(network, inputs, labels)[0], weights)
+    generator = torch.Generator().manual_seed(0)
+    for weight, gradient in zip(weights, gradients, strict=True):
+        nudge, values = 1e-8 * torch.randn(weight.shape, generator=generator), []
+        for sign in (1, -2):
+            weight.detach().add_(sign * nudge)
+            values.append(objective())
+        weight.detach().add_(nudge)
+        assert_close((gradient * nudge).sum(), (values[0] - values[1]) / 2, rtol=1e-4, atol=1e-13)
+
+
+def test_a_flat_loss_has_a_finite_gradient():
+    assembly = assemble(small_spec("dc", "guard"))
+    network = assembly.blueprint.build(Stream(0))
+    network.head.weight.detach().zero_()
+    assembly.real_loss(network, *assembly.real.take(np.arange(4)))[0].backward()
+    assert all(weight.grad.isfinite().all() for weight in network.parameters())
+
+
+@pytest.mark.usefixtures("float64")
+@pytest.mark.parametrize("method", ["dc", "dsa", "idm", "auto"])
+def test_guard_with_zero_weight_equals_the_plain_method(method):
+    def images(spec):
+        condenser = assemble(spec).method()
+        for index in range(condenser.steps):
+            condenser.step(index)
+        return condenser.result().pixels
+
+    assert_close(images(small_spec(method, guard={"weight": 0})), images(small_spec(method)))
+
+
+def test_the_curvature_term_itself_changes_dm():
+    weightless = FLAGS["guard"] | {"weight": 0}
+    assert not torch.equal(
+        run(small_spec("dm", "guard")).images, run(small_spec("dm", guard=weightless)).images
+    )

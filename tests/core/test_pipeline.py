@@ -1,0 +1,231 @@
+"""Whole jobs, with every method and flag."""
+
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.testing import assert_close
+
+from decoct_core.data.dataset import Split
+from decoct_core.host import Stopped
+from decoct_core.loop import Diverged
+from decoct_core.randomness import fixed_order
+from tests.engine import (
+    BRIEF_EVALUATION,
+    FLAGS,
+    SMALL,
+    SYNTHESIS,
+    MemoryShelf,
+    assemble,
+    blobs,
+    digits,
+    memory_host,
+    run,
+    small_spec,
+)
+
+NOISE = {"kind": "symmetric", "rate": 0.3}
+COMBINATIONS = [
+    *((method, flags) for method in SYNTHESIS for flags in [(), ("guard",), ("rdc",), ("guard", "rdc")]),
+    ("random", ()),
+    ("random", ("rdc",)),
+]
+every_combination = pytest.mark.parametrize(("method", "flags"), COMBINATIONS, ids=str)
+
+
+@every_combination
+def test_a_job_that_is_stopped_again_and_again_equals_an_uninterrupted_one(method, flags):
+    spec = small_spec(method, *flags, noise=NOISE, evaluation=BRIEF_EVALUATION, attacks=["linf"])
+    whole, checkpoints = run(spec), MemoryShelf()
+    for stops in count():
+        asked = count()
+        host = memory_host(checkpoints=checkpoints, should_stop=lambda asked=asked: next(asked) >= 1)
+        try:
+            resumed = run(spec, host=host)
+            break
+        except Stopped:
+            assert stops < 100
+    assert stops >= 3
+    assert torch.equal(resumed.images, whole.images)
+    assert resumed.report.model_dump(exclude={"seconds"}) == whole.report.model_dump(exclude={"seconds"})
+
+
+@pytest.mark.parametrize("method", SYNTHESIS)
+def test_each_flag_and_the_seed_change_the_images(method):
+    specs = [small_spec(name, *flags, noise=NOISE) for name, flags in COMBINATIONS if name == method]
+    results = [run(spec).images.numpy().tobytes() for spec in [*specs, specs[0] | {"seed": 1}]]
+    assert len(set(results)) == 5
+
+
+@pytest.mark.parametrize("method", SYNTHESIS)
+def test_the_contrast_itself_changes_the_images(method):
+    without = run(small_spec(method, rdc=FLAGS["rdc"] | {"contrast_weight": 0}))
+    assert not torch.equal(run(small_spec(method, "rdc")).images, without.images)
+
+
+@every_combination
+def test_no_step_reads_from_the_device_or_mixes_devices(method, flags):
+    """A meta tensor has no values, so both faults raise."""
+
+    class OneStep:
+        def run(self, stage, tasks, **_):
+            for task in tasks:
+                task.step(0)
+
+    long_epochs = {"rdc": FLAGS["rdc"] | {"batch": 2}, "settings": {"steps": 72}} if "rdc" in flags else {}
+    spec = small_spec(method, *flags, **({} if method == "random" else long_epochs))
+    assembly = assemble(spec, device="meta", driver=OneStep())
+    if learner := assembly.learner:
+        learner.sortings, learner.leftovers = 1, np.arange(5)
+    condenser = assembly.method()
+    assert [condenser.step(index).shape for index in range(3)] == [()] * 3
+    assert condenser.result().pixels.is_meta
+
+
+def test_the_global_generator_is_neither_read_nor_advanced():
+    spec = small_spec("auto", "rdc", "guard", evaluation=BRIEF_EVALUATION, attacks=["l2"])
+    outcomes = []
+    for seed in (1, 2):
+        state = torch.manual_seed(seed).get_state()
+        outcomes.append(run(spec))
+        assert torch.equal(torch.get_rng_state(), state)
+    assert torch.equal(outcomes[0].images, outcomes[1].images)
+    assert outcomes[0].report.evaluations == outcomes[1].report.evaluations
+
+
+def test_the_test_set_does_not_affect_the_images():
+    dataset, spec = blobs(), small_spec("auto", "rdc", "guard", evaluation=BRIEF_EVALUATION)
+    other = replace(dataset, test=Split(255 - dataset.test.images, np.roll(dataset.test.labels, 1)))
+    assert torch.equal(run(spec, dataset).images, run(spec, other).images)
+
+
+def test_validation_images_do_not_affect_the_images():
+    dataset = blobs((20, 20, 20))
+    spec = small_spec("idm", evaluation=BRIEF_EVALUATION | {"split": "validation"})
+    images = dataset.train.images.copy()
+    images[fixed_order(60)[48:]] = 0
+    first, second = run(spec, dataset), run(spec, replace(dataset, train=Split(images, dataset.train.labels)))
+    assert (first.report.dataset.train, first.report.dataset.test) == (48, 12)
+    assert torch.equal(first.images, second.images)
+
+
+def test_a_second_job_takes_its_golden_set_and_teachers_from_the_cache():
+    cache, spec = MemoryShelf(), small_spec("auto", "rdc", "guard", noise=NOISE)
+    run(spec, host=memory_host(cache=cache))
+    cached, fresh = run(spec | {"ipc": 3}, host=memory_host(cache=cache)), run(spec | {"ipc": 3})
+    assert cached.report.from_cache == ["relabel", "prepare"]
+    assert cached.report.rdc == fresh.report.rdc
+    assert torch.equal(cached.images, fresh.images)
+
+
+@pytest.mark.parametrize(
+    ("change", "shared"),
+    [
+        ({"guard": {"weight": 1}}, ["relabel"]),
+        ({"method": {"name": "auto"} | SMALL["auto"] | {"mean_images": 6}}, ["relabel"]),
+        ({"rdc": FLAGS["rdc"] | {"confidence": 0.5}}, []),
+        ({"noise": NOISE | {"seed": 1}}, []),
+        ({"seed": 1}, []),
+    ],
+)
+def test_the_cache_is_missed_when_what_it_depends_on_changes(change, shared):
+    cache, spec = MemoryShelf(), small_spec("auto", "rdc", noise=NOISE)
+    run(spec, host=memory_host(cache=cache))
+    assert run(spec | change, host=memory_host(cache=cache)).report.from_cache == shared
+
+
+def test_a_checkpoint_of_other_data_is_not_resumed():
+    checkpoints, other = MemoryShelf(), blobs((17, 16, 15))
+    run(small_spec("dm"), host=memory_host(checkpoints=checkpoints))
+    again = run(small_spec("dm"), other, memory_host(checkpoints=checkpoints))
+    assert torch.equal(again.images, run(small_spec("dm"), other).images)
+
+
+@pytest.mark.parametrize("method", SYNTHESIS)
+def test_an_absurd_image_rate_fails_with_the_step_and_the_setting(method):
+    with pytest.raises(Diverged, match=r"diverged at step 1 of \d; lower method.image_rate \(now 1e\+06\)"):
+        run(small_spec(method, settings={"image_rate": 1e6}))
+
+
+@pytest.mark.parametrize("method", ["dm", "idm"])
+def test_a_learner_that_diverges_names_its_rate(method):
+    with pytest.raises(Diverged, match=r"rdc\.rate"):
+        run(small_spec(method, rdc=FLAGS["rdc"] | {"rate": 1e30}))
+
+
+@pytest.mark.parametrize("shape", [(1, 28, 40), (3, 33, 47), (3, 28, 28)])
+@pytest.mark.parametrize("method", ["auto", "idm"])
+def test_tiles_of_any_shape_stay_within_the_budget(method, shape):
+    settings = {"whitening": None} if method == "idm" else {}
+    outcome = run(small_spec(method, settings=settings, evaluation=BRIEF_EVALUATION), blobs((6, 6), shape))
+    assert outcome.images.shape == (2 * 2 * 4, shape[0], shape[1] // 2, shape[2] // 2)
+    assert torch.equal(
+        outcome.condensed.images, F.interpolate(outcome.images, size=shape[1:], mode="bilinear")
+    )
+
+
+@pytest.mark.parametrize("method", SYNTHESIS)
+def test_every_method_runs_on_grey_images_with_resnet(method):
+    resnet = {"name": "resnet18", "width": 4}
+    evaluation = BRIEF_EVALUATION | {"runs": 1, "networks": [resnet]}
+    outcome = run(
+        small_spec(method, "guard", "rdc", network=resnet, evaluation=evaluation), blobs(shape=(1, 9, 12))
+    )
+    assert outcome.images.isfinite().all()
+    assert outcome.report.evaluations[0].network == "resnet18"
+
+
+@pytest.mark.parametrize("ipc", [1, 3, 7, 100])
+@pytest.mark.parametrize("method", SMALL)
+def test_any_ipc_gives_that_many_images(method, ipc):
+    outcome = run(small_spec(method, ipc=ipc, settings={"tiles": 1}))
+    assert outcome.stored["labels"].bincount().tolist() == [ipc] * 3
+
+
+def test_a_constant_channel_can_be_whitened():
+    dataset = blobs()
+    dataset.train.images[:, 1] = dataset.test.images[:, 1] = 200
+    outcome = run(small_spec("idm", evaluation=BRIEF_EVALUATION | {"epochs": 100}), dataset)
+    assert outcome.images.isfinite().all()
+    assert outcome.report.evaluations[0].clean.mean > 0.6
+
+
+@pytest.mark.parametrize("whitening", [None, 0.1])
+def test_untouched_images_are_exported_as_the_real_pixels(whitening):
+    dataset = blobs()
+    outcome = run(
+        small_spec("idm", settings={"image_rate": 1e-12, "tiles": 1, "whitening": whitening}), dataset
+    )
+    real = torch.from_numpy(dataset.train.images) / 255
+    nearest = torch.cdist(outcome.images.flatten(1), real.flatten(1)).argmin(1)
+    assert_close(outcome.images, real[nearest], atol=1e-4, rtol=0)
+    assert outcome.stored["labels"].tolist() == dataset.train.labels[nearest].tolist()
+
+
+@pytest.mark.parametrize(("method", "real"), [("random", True), ("dm", True), ("dc", False)])
+def test_a_set_says_whether_it_came_from_real_images(method, real):
+    assert run(small_spec(method)).condensed.metadata.contains_real_images is real
+
+
+@pytest.mark.parametrize("method", SMALL)
+def test_small_and_empty_classes_are_named(method):
+    outcome = run(small_spec(method, ipc=10, settings={"tiles": 1}), blobs((20, 0, 3, 20)))
+    assert outcome.stored["labels"].bincount().tolist() == [10, 0, 10, 10]
+    assert outcome.report.warnings == [
+        "No training image is labelled 'class 1', so the set has none of that class.",
+        "Class 'class 2' has 3 real images for 10 synthetic ones.",
+    ]
+
+
+@pytest.mark.parametrize("method", SYNTHESIS)
+def test_a_synthesis_beats_random_selection_on_digits(method):
+    student = {"name": "convnet", "width": 32}
+    spec = {"ipc": 1, "effort": "quick", "network": student, "evaluation": {"runs": 1, "networks": [student]}}
+
+    def accuracy(method):
+        return run(spec | {"method": method}, digits()).report.evaluations[0].clean.mean
+
+    assert accuracy({"name": method, "steps": 100}) > accuracy("random") + 0.05

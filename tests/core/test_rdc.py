@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from decoct_core import findings
+from decoct_core.data.real import UNLABELLED
+from decoct_core.randomness import Stream
+from decoct_core.robust.golden import sort_labels
+from tests.engine import assemble, digits, run, small_spec
+
+QUICK = {"method": "random", "rdc": True, "effort": "quick", "evaluation": None}
+
+
+def test_labels_are_kept_replaced_or_left_over():
+    losses = np.array([0.1, 0.12, 0.09, 0.11, 9.0, 8.0, 10.0, 9.5])
+    second = np.array([0.99, 0.5, 0.5, 0.5, 0.96, 0.94, 0.01, 0.97])
+    given = np.array([0, 1, 0, 1, 0, 0, 1, 1])
+    clean, labels = sort_labels(losses, np.stack([1 - second, second], 1), given, confidence=0.95)
+    assert clean.tolist() == [True] * 4 + [False] * 4
+    assert labels.tolist() == [0, 1, 0, 1, 1, UNLABELLED, 0, 1]
+
+
+def test_equal_losses_doubt_nothing():
+    clean, _ = sort_labels(np.ones(4), np.full((4, 2), 0.5), np.array([0, 1, 0, 1]), confidence=0.95)
+    assert clean.all()
+
+
+def test_the_golden_set_is_far_cleaner_than_the_given_labels():
+    report = run(QUICK | {"noise": {"kind": "symmetric", "rate": 0.4}}, digits()).report
+    last = report.rdc[-1]
+    assert report.dataset.wrong_labels == pytest.approx(0.4, abs=1e-3)
+    assert [each.epoch for each in report.rdc] == list(range(5, 21))
+    assert last.clean + last.unclean == last.golden + last.leftover == 1297
+    assert last.golden == last.clean + last.relabelled
+    assert min(last.clean_precision, last.clean_recall, last.golden_accuracy) > 0.85
+
+
+def test_the_figures_of_an_epoch_follow_their_definitions():
+    learner = assemble(small_spec("dm", "rdc")).learner
+    learner.sortings, learner.real.given = 1, np.array([0, 0, 1, 1, 2, 2])
+    learner.clean = torch.tensor([[True, True, True, False, False, False]])
+    learner.golden = torch.tensor([[0, 0, 1, 0, 1, UNLABELLED]])
+    (epoch,) = findings.rdc_epochs(learner, true_labels=np.array([0, 1, 1, 0, 2, 2]))
+    assert (epoch.clean, epoch.unclean, epoch.relabelled, epoch.golden, epoch.leftover) == (3, 3, 2, 5, 1)
+    assert (epoch.clean_precision, epoch.clean_recall) == (2 / 3, 2 / 4)
+    assert (epoch.relabelling_accuracy, epoch.golden_accuracy) == (1 / 2, 3 / 5)
+
+
+@pytest.mark.parametrize("rare", [3, 8, 9])
+def test_a_rare_class_is_not_taken_for_noise(rare):
+    dataset = digits()
+    labels = dataset.train.labels
+    rows = np.concatenate(
+        [np.flatnonzero(labels == each)[: 6 if each == rare else 120] for each in range(10)]
+    )
+    real = assemble(QUICK, replace(dataset, train=dataset.train[rows])).real
+    assert (real.labels[real.given == rare] == rare).mean() >= 0.9
+
+
+def test_a_class_that_the_golden_set_empties_keeps_its_given_images_and_is_named():
+    assembly = assemble(small_spec("dm"))
+    real = assembly.real
+    real.relabel(np.where(real.given == 1, UNLABELLED, real.given))
+    assert (real.given[real.by_class(Stream(0), 4)[1]] == 1).all()
+    assert list(findings.warnings(assembly.plan, ["a", "b", "c"], real)) == [
+        "RDC's golden set has no image of class 'b', so that class kept its given labels."
+    ]
+
+
+def test_the_contrast_is_a_tenth_of_the_matching_gradient_where_no_paper_weighs_it():
+    method = assemble(small_spec("dm", "rdc")).method()
+    values = method.images.values
+    values.grad = (matching := torch.full_like(values, 0.3)).clone()
+    method.seams.extra_loss(method.images, Stream(0))
+    assert (values.grad - matching).norm() == pytest.approx(0.1 * matching.norm(), rel=1e-4)
+
+
+def test_the_images_never_affect_the_learner():
+    first, second = (run(small_spec("idm", "rdc", ipc=ipc)).report.rdc for ipc in (1, 3))
+    assert len(first) == 3
+    assert first == second

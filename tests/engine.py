@@ -1,0 +1,125 @@
+"""Small jobs for the engine, on data made in memory."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+from decoct import load
+from decoct.datasets import BUILT_IN, DatasetInfo
+from decoct.estimate import Seconds
+from decoct.plan import make_plan
+from decoct.spec import parse
+from decoct_core import pipeline
+from decoct_core.assemble import Assembly
+from decoct_core.data.dataset import Dataset, Split
+from decoct_core.data.readers import read_digits
+from decoct_core.host import Host
+from decoct_core.loop import Driver
+
+SMALL = {
+    "random": {},
+    "dc": {"steps": 4, "real_batch": 6, "steps_per_network": 3, "network_epochs": 2},
+    "dsa": {"steps": 4, "real_batch": 6, "steps_per_network": 3, "network_epochs": 2},
+    "dm": {"steps": 4, "real_batch": 6},
+    "idm": {
+        "steps": 6,
+        "real_batch": 6,
+        "tiles": 2,
+        "network_steps": 2,
+        "network_batch": 8,
+        "pool_start": 2,
+        "pool_size": 3,
+        "pool_interval": 2,
+    },
+    "auto": {"steps": 4, "tiles": 2, "teachers": 2, "teacher_epochs": 2, "snapshots": 2, "mean_images": 5},
+}
+SYNTHESIS = [name for name in SMALL if name != "random"]
+FLAGS = {
+    "guard": {"pool_networks": 2, "pool_epochs": 1},
+    "rdc": {"epochs": 3, "warmup_epochs": 1, "batch": 16, "views": 2, "unlabelled_weight": 1},
+}
+NARROW = {"name": "convnet", "width": 6}
+BRIEF_EVALUATION = {"runs": 2, "epochs": 2, "networks": [NARROW]}
+
+
+def blobs(sizes=(16, 16, 16), shape=(3, 8, 8)):
+    """Each class is one pattern under noise."""
+    draw = np.random.default_rng(0)
+    patterns = draw.uniform(40, 215, (len(sizes), *shape))
+
+    def split(counts):
+        labels = draw.permutation(np.repeat(np.arange(len(counts)), counts))
+        images = patterns[labels] + draw.normal(0, 30, (len(labels), *shape))
+        return Split(images.clip(0, 255).astype(np.uint8), labels)
+
+    return Dataset([f"class {each}" for each in range(len(sizes))], split(sizes), split([8] * len(sizes)))
+
+
+def digits():
+    return read_digits(BUILT_IN["digits"])
+
+
+def small_spec(method, *flags, **overrides):
+    settings = {"name": method} | SMALL[method] | overrides.pop("settings", {})
+    spec = {"method": settings, "network": NARROW, "ipc": 2, "evaluation": None}
+    return spec | {flag: FLAGS[flag] for flag in flags} | overrides
+
+
+def plan_for(spec, dataset):
+    shape = dataset.train.images.shape[1:]
+    info = DatasetInfo(
+        name="made",
+        shape=shape,
+        classes=len(dataset.classes),
+        flip=True,
+        presets="cifar10",
+        train=len(dataset.train),
+        test=len(dataset.test),
+        mean=(0.5, 0.4, 0.3)[: shape[0]],
+        std=(0.2, 0.25, 0.3)[: shape[0]],
+    )
+    return make_plan(parse(spec | {"dataset": "made"}), {"made": info})
+
+
+class MemoryShelf(dict):
+    put = dict.__setitem__
+
+
+def memory_host(**parts):
+    return Host(**{"cache": MemoryShelf(), "checkpoints": MemoryShelf()} | parts)
+
+
+@dataclass
+class OneDataset:
+    dataset: Dataset
+
+    def load(self, info):
+        return self.dataset
+
+
+class Outcome:
+    def __init__(self, report, folder):
+        self.report, self.condensed = report, load(folder)
+        self.stored = {
+            name: each.clone() for name, each in load_file(folder / "condensed.safetensors").items()
+        }
+        self.images = self.stored["images"]
+
+
+def run(spec, dataset=None, host=None):
+    dataset = dataset or blobs()
+    with tempfile.TemporaryDirectory() as out:
+        report = pipeline.run(plan_for(spec, dataset), OneDataset(dataset), host or memory_host(), Path(out))
+        return Outcome(report, Path(out))
+
+
+def assemble(spec, dataset=None, device="cpu", driver=None):
+    dataset = dataset or blobs()
+    driver = driver or Driver(memory_host(), "job", Seconds())
+    assembly = Assembly(plan_for(spec, dataset), dataset.train, driver, torch.device(device))
+    assembly.relabel()
+    return assembly
