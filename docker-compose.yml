@@ -48,7 +48,7 @@ services:
     volumes:
       - worker:/var/lib/decoct
       - ${DECOCT_DATA:-data}:/data:ro
-    stop_grace_period: 30s # time for a checkpoint
+    stop_grace_period: 40s # time for a checkpoint
     deploy:
       resources:
         reservations:

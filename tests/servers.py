@@ -9,6 +9,7 @@ import tempfile
 import time
 import uuid
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import httpx
 import psycopg
@@ -30,6 +31,11 @@ def free_ports(count):
     with ExitStack() as held:
         sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [each.getsockname()[1] for each in sockets]
+
+
+def child_of(process):
+    children = (task.read_text() for task in Path(f"/proc/{process.pid}/task").glob("*/children"))
+    return int("".join(children) or 0)
 
 
 def program(name):

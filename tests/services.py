@@ -40,7 +40,7 @@ def service(command, home):
     environment = os.environ | {"DECOCT_HOME": str(home)}
     with running([DECOCT, command, "--port", "0"], signal.SIGTERM, env=environment) as process:
         local = eventually(
-            lambda: process.poll() or ((found := LocalService.read(home)) and found.url and found)
+            lambda: process.poll() or ((found := LocalService.read(home)) and found.is_running and found)
         )
         assert process.poll() is None
         headers = {"Authorization": f"Bearer {local.token}"}

@@ -1,6 +1,7 @@
 """Running the API: its socket, its token, and the reconciler beside it."""
 
 import logging
+import os
 import signal
 import socket
 from collections.abc import Iterator
@@ -62,8 +63,8 @@ def _admin_token(store: Store, settings: ServiceSettings, url: str) -> Iterator[
         store.tokens.configure(token)
     else:
         token = known.token if known and store.tokens.accepts(known.token) else store.tokens.make()
-    LocalService(url=url, token=token).write(home())
+    LocalService(url=url, token=token, pid=os.getpid()).write(home())
     try:
         yield
     finally:
-        LocalService(url=None, token=token).write(home())
+        LocalService(url=url, token=token, pid=None).write(home())

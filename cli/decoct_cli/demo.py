@@ -30,7 +30,7 @@ def demo(
     with _throwaway_service() as client:
         say("Condensing 8×8 digits, 40% of them wrongly labelled, to 10 images per class")
         condensed = client.submit(_NOISY_DIGITS, method={"name": "auto", "steps": 300}, rdc=True, guard=True)
-        condensed.wait().download(out)
+        condensed.wait().download(out, overwrite=True)
         say("For comparison: 10 real images per class, drawn from the same labels")
         baseline = client.submit(_NOISY_DIGITS, method="random").wait()
     print_reports(condensed.report, baseline.report)
@@ -45,7 +45,7 @@ def _throwaway_service() -> Iterator["decoct.Client"]:
 
     environment = {name: value for name, value in os.environ.items() if not name.startswith("DECOCT_")}
     with tempfile.TemporaryDirectory(prefix="decoct-demo-") as folder:
-        environment |= {"DECOCT_HOME": folder, "DECOCT_LOG_LEVEL": "warning"}
+        environment |= {"DECOCT_HOME": folder, "DECOCT_LOG_LEVEL": "warning", "CUDA_VISIBLE_DEVICES": ""}
         with spawn("decoct_cli.demo", environment=environment) as service:
             while (local := LocalService.read(Path(folder))) is None:
                 if service.poll() is not None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import decoct
-from decoct_cli.output import AsJson, print_json, print_reports, say, say_estimate
+from decoct_cli.output import AsJson, Overwrite, print_json, print_reports, say, say_estimate
 from decoct_cli.spec_options import Spec, takes_spec
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ def submit(
     spec: Spec,
     wait: Annotated[bool, typer.Option("--wait", help="Follow the job to its end.")] = False,
     out: Out = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Send a job to the service."""
@@ -32,7 +33,7 @@ def submit(
     job = client.submit(spec)
     if wait or out:
         say(f"Job {job.id} goes on if you stop waiting")
-        _follow(job, out)
+        _follow(job, out, overwrite)
     _show(job, as_json)
 
 
@@ -60,17 +61,21 @@ def show(job_id: JobId, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def wait(job_id: JobId, out: Out = None, as_json: AsJson = False) -> None:
+def wait(job_id: JobId, out: Out = None, overwrite: Overwrite = False, as_json: AsJson = False) -> None:
     """Follow a job to its end."""
     job = decoct.Client().job(job_id)
-    _follow(job, out)
+    _follow(job, out, overwrite)
     _show(job, as_json)
 
 
 @app.command()
-def download(job_id: JobId, out: Annotated[Path, typer.Option(help="The folder to save in.")]) -> None:
+def download(
+    job_id: JobId,
+    out: Annotated[Path, typer.Option(help="The folder to save in.")],
+    overwrite: Overwrite = False,
+) -> None:
     """Save a finished job's files."""
-    typer.echo("\n".join(map(str, decoct.Client().job(job_id).download(out))))
+    typer.echo("\n".join(map(str, decoct.Client().job(job_id).download(out, overwrite=overwrite))))
 
 
 @app.command()
@@ -91,10 +96,10 @@ def delete(job_id: JobId) -> None:
     decoct.Client().job(job_id).delete()
 
 
-def _follow(job: "Job", out: Path | None) -> None:
+def _follow(job: "Job", out: Path | None, overwrite: bool) -> None:
     job.wait()
     if out:
-        job.download(out)
+        job.download(out, overwrite=overwrite)
         say(f"The files are in {out}")
 
 

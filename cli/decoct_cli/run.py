@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from decoct.errors import DecoctError
-from decoct_cli.output import AsJson, print_json, print_reports, say, say_estimate
+from decoct_cli.output import AsJson, Overwrite, print_json, print_reports, say, say_estimate
 from decoct_cli.spec_options import Spec, takes_spec
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def run(
     spec: Spec,
     out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("out"),
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan and an estimate only.")] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a result that is there.")] = False,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a job here, with no service. Run again, it resumes."""

@@ -19,7 +19,7 @@ def serve(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     from decoct_store.broker import Broker
     from decoct_store.settings import embedded_queue, read_settings
     from decoct_store.store import Store
-    from decoct_worker.lifeline import spawn
+    from decoct_worker.lifeline import companion
 
     settings = read_settings()
     store = Store(settings)
@@ -32,7 +32,7 @@ def serve(host: Host = "127.0.0.1", port: Port = 8000) -> None:
         if settings.broker_url.endswith(str(embedded_queue())):
             embedded_queue().unlink(missing_ok=True)  # kombu never deletes a consumed message
             Broker(settings.broker_url).waiting()  # makes its tables before two processes race to
-        with spawn("decoct_worker.app"):  # on the way out its lifeline is closed, and it is waited for
+        with companion("decoct_worker.app", name="The worker"):
             serve_api(settings, listener)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 _CPU_CHUNK_ACTIVATIONS = 4_000_000  # a pass of this size stays in the processor's cache
-_GRAPH_BYTES_PER_ACTIVATION = 160  # room for a graph with second derivatives
+_GRAPH_BYTES_PER_ACTIVATION = 256  # a graph with second derivatives, and room to spare
 _CPU_GRAPH_BYTES = 8 << 30
 
 

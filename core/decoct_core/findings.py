@@ -47,13 +47,11 @@ def loss_curve(losses: Tensor) -> list[tuple[int, float]]:
 def warnings(plan: Plan, classes: list[str], real: RealData) -> Iterator[str]:
     if plan.effort == "quick":
         yield "This is a preview at quick effort. Its figures are not those of the published settings."
-    given, used = (
-        np.bincount(labels + 1, minlength=len(classes) + 1)[1:] for labels in (real.given, real.labels)
-    )
-    for name, given_count, count in zip(classes, given, used, strict=True):
-        if not given_count:
+    for label, name in enumerate(classes):
+        count = np.count_nonzero(real.labels == label)
+        if not count:
             yield f"No training image is labelled {name!r}, so the set has none of that class."
-        elif not count:
+        elif label in real.emptied:
             yield f"RDC's golden set has no image of class {name!r}, so that class kept its given labels."
         elif count < plan.images_per_class:
             yield f"Class {name!r} has {count} real images for {plan.images_per_class} synthetic ones."

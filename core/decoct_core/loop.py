@@ -6,19 +6,20 @@ import time
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
+from pathlib import Path
 from typing import Any, Protocol
 
 import torch
 from pydantic_core import to_json
 from torch import Tensor
 
-from decoct import __version__
 from decoct.errors import DecoctError
 from decoct.estimate import Seconds, Stage
 from decoct.resources import Progress
 from decoct_core.host import Host, Stopped
 from decoct_core.state import Stateful
 
+_SOURCE = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py")))
 _TICK_SECONDS = 0.5
 _CHECKPOINT_SHARE = 0.05  # of the job's time, at most
 
@@ -40,8 +41,8 @@ class Diverged(DecoctError):
 
 
 def digest(*parts: object) -> str:
-    """A name for a result, from all that it depends on."""
-    return hashlib.sha256(to_json([__version__, *parts])).hexdigest()[:32]
+    """A name for a result, from all that it depends on. That includes the engine's own code."""
+    return hashlib.sha256(_SOURCE + to_json(parts)).hexdigest()[:32]
 
 
 class _Run(Stateful):

@@ -20,14 +20,19 @@ from decoct_core.host import Host
 from decoct_core.loop import Driver, digest
 
 
+def placed(plan: Plan) -> Plan:
+    """The plan as it runs on this machine."""
+    return plan.model_copy(update={"device": describe(pick_device()), "threads": torch.get_num_threads()})
+
+
 def run(plan: Plan, library: Library, host: Host, out: Path) -> Report:
     """Writes the condensed set into `out`. Raises `Stopped` if the host asks; run again, it goes on."""
     dataset = library.load(plan.dataset)
     data = select(plan, dataset, library)
 
-    device = pick_device()
-    driver = Driver(host, digest(plan, dataset.digest, data.given.digest), estimate(plan))
-    plan = plan.model_copy(update={"device": describe(device), "threads": torch.get_num_threads()})
+    plan, device = placed(plan), pick_device()
+    anywhere = plan.model_dump(exclude={"device", "threads"})  # a job may go on on another machine
+    driver = Driver(host, digest(anywhere, dataset.digest, data.given.digest), estimate(plan))
 
     assembly = Assembly(plan, data.given, driver, device)
     assembly.relabel()

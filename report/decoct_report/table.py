@@ -9,7 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from decoct.progress_bar import in_words
-from decoct.report import AttackScore, Report, Score
+from decoct.report import AttackScore, EvaluationResult, Report, Score
+from decoct.settings.networks import PUBLISHED_WIDTHS
 
 
 def method_label(plan: Mapping[str, Any]) -> str:
@@ -27,12 +28,24 @@ def result_table(reports: Sequence[Report]) -> Group:
     for report in reports:
         label, time = Text(method_label(report.plan)), in_words(report.seconds.total)
         for result in report.evaluations:
-            students = Text(f"{len(result.clean.runs)} × {result.network}, {result.protocol}")
+            students = Text(_students(result, report.plan))
             table.add_row(label, students, *map(_percent, [result.clean, *result.attacks]), time)
         if not report.evaluations:
             table.add_row(label, "none", "", time)
     warnings = dict.fromkeys(warning for report in reports for warning in report.warnings)
     return Group(table, *(Text(warning, style="yellow") for warning in warnings))
+
+
+def _students(result: EvaluationResult, plan: Mapping[str, Any]) -> str:
+    """With whatever departs from the protocol, so that no figure passes for a comparable one."""
+    parts = [f"{len(result.clean.runs)} × {result.network}", result.protocol]
+    if result.width != PUBLISHED_WIDTHS.get(result.network):
+        parts.append(f"width {result.width}")
+    if epochs := plan["evaluation"]["epochs"]:
+        parts.append(f"{epochs} epochs")
+    if result.split != "test":
+        parts.append(f"on {result.split} images")
+    return ", ".join(parts)
 
 
 def _percent(score: Score) -> str:

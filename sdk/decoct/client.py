@@ -18,7 +18,7 @@ class Client:
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
         url, token = url or os.environ.get("DECOCT_URL"), token or os.environ.get("DECOCT_TOKEN")
         local = None if url and token else LocalService.read(home())
-        if local and local.url and (url or local.url).rstrip("/") == local.url:
+        if local and local.is_running and (url or local.url).rstrip("/") == local.url:
             url, token = local.url, token or local.token
         if not url:
             raise DecoctError("No service is running here. Start one with `decoct serve`, or set DECOCT_URL")

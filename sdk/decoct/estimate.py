@@ -4,6 +4,7 @@ The constants were fitted on two cores of an AMD EPYC (Zen 5). A running job sca
 the speed that it measures, so other machines need only the proportions to be right.
 """
 
+import math
 from typing import Literal
 
 from pydantic import BaseModel
@@ -16,8 +17,9 @@ from decoct.settings.networks import NetworkSettings
 Stage = Literal["relabel", "prepare", "condense", "evaluate"]
 
 _SECONDS_PER_FLOP = 1.7e-12
-_SECONDS_PER_ACTIVATION = 0.7e-9
+_SECONDS_PER_ACTIVATION = 0.85e-9
 _SECONDS_PER_IMAGE = 8e-6
+_SECONDS_PER_WHITENING_ENTRY = 8e-12
 # In forward passes.
 _TRAINING = 3.4
 _GUARDED_TRAINING = 22
@@ -41,6 +43,8 @@ def estimate(plan: Plan) -> Seconds:
     """Seconds on two CPU cores, from an empty cache."""
     classes, method = plan.dataset.classes, plan.method
     forward = _forward_seconds(plan.network, plan.dataset.shape)
+    if plan.recipe.whiten:
+        forward += _SECONDS_PER_WHITENING_ENTRY * math.prod(plan.dataset.shape) ** 2
     real_loss = _GUARDED_TRAINING if plan.guard else _TRAINING
 
     def seconds(work: Work) -> float:
@@ -55,7 +59,7 @@ def estimate(plan: Plan) -> Seconds:
         else:
             relabel = seconds(Work(2 * sorting, seen + sorting))
         if isinstance(method, Synthesis):
-            per_class = min(plan.images_per_class, rdc.contrast_images or plan.images_per_class)
+            per_class = min(plan.images_per_class, rdc.contrast_images)
             work = work._replace(trained=work.trained + 1.4 * method.steps * rdc.views * classes * per_class)
     if isinstance(method, Auto):
         prepare = seconds(Work(real_loss=method.teachers * method.teacher_epochs * plan.train_images))

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from platformdirs import user_data_path
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 
 def home() -> Path:
@@ -17,13 +17,27 @@ def data_folder() -> Path | None:
 
 
 class LocalService(BaseModel):
-    url: str | None  # None while it is stopped: anyone may have the port then
+    url: str
     token: str
+    pid: int | None
 
     @staticmethod
     def read(folder: Path) -> "LocalService | None":
-        file = folder / "service.json"
-        return LocalService.model_validate_json(file.read_bytes()) if file.exists() else None
+        try:
+            return LocalService.model_validate_json((folder / "service.json").read_bytes())
+        except (FileNotFoundError, ValidationError):  # the next start writes it anew
+            return None
+
+    @property
+    def is_running(self) -> bool:
+        """Once it is not, anyone may have its port, and must not be sent the token."""
+        if self.pid is None:
+            return False
+        try:
+            os.kill(self.pid, 0)
+        except OSError:
+            return False
+        return True
 
     def write(self, folder: Path) -> None:
         # A temporary file is readable by its owner alone from the first byte on.

@@ -1,6 +1,5 @@
 """A job on a service."""
 
-import hashlib
 import tempfile
 import time
 from collections.abc import Iterator
@@ -105,27 +104,29 @@ class Job:
             time.sleep(_POLL_SECONDS)
             self.refresh()  # waits for the service, and raises if it or the job is gone
 
-    def download(self, folder: str | PathLike[str]) -> list[Path]:
+    def download(self, folder: str | PathLike[str], *, overwrite: bool = False) -> list[Path]:
         """Saves every artifact into `folder`. A file appears only once its checksum is right."""
         if self.refresh().status != "succeeded":
             raise DecoctError(f"Job {self.id} is {self.status}, so it has no files")
+        for artifact in () if overwrite else self.state.artifacts:
+            if (file := Path(folder, artifact.name)).exists() and Artifact.of(file) != artifact:
+                raise DecoctError(
+                    f"{file} is another result; download job {self.id} elsewhere, or overwrite it"
+                )
         Path(folder).mkdir(parents=True, exist_ok=True)
         return [
             self._transport.retrying(partial(self._save, each, Path(folder))) for each in self.state.artifacts
         ]
 
     def _save(self, artifact: Artifact, folder: Path) -> Path:
-        name, checksum = Path(artifact.name).name, hashlib.sha256()
         url = f"{_path(self.id)}/artifacts/{quote(artifact.name, safe='')}"
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            draft = Path(scratch, name)
+            draft = Path(scratch, Path(artifact.name).name)
             with self._transport.stream("GET", url) as response, draft.open("wb") as file:
-                for chunk in response.iter_bytes():
-                    checksum.update(chunk)
-                    file.write(chunk)
-            if checksum.hexdigest() != artifact.sha256:
+                file.writelines(response.iter_bytes())
+            if Artifact.of(draft) != artifact:
                 raise DecoctError(f"{artifact.name} of job {self.id} does not match its checksum")
-            return draft.replace(folder / name)
+            return draft.replace(folder / draft.name)
 
     def _update(self, method: str, action: str) -> Self:
         self.state = JobState.model_validate(self._transport.json(method, _path(self.id) + action))

@@ -1,14 +1,14 @@
 """Planning: from a spec to every setting as it will run, or to the reason why it cannot."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from decoct.datasets import BUILT_IN, HUMAN_LABELS, DatasetInfo, validation_size
 from decoct.errors import Fault, SpecError, suggest
 from decoct.settings.attacks import Attack
-from decoct.settings.base import Effort, Situation
+from decoct.settings.base import Effort, Settings, Situation
 from decoct.settings.evaluation import Evaluation
 from decoct.settings.flags import Guard, Rdc
 from decoct.settings.methods import Idm, Method, Synthesis
@@ -16,6 +16,8 @@ from decoct.settings.networks import NetworkSettings
 from decoct.settings.noise import HumanNoise, Noise
 from decoct.settings.recipes import Recipe
 from decoct.spec import JobSpec
+
+Group = TypeVar("Group", bound=Settings)
 
 _LARGEST_WHITENED_IMAGE = 64 * 64
 
@@ -56,8 +58,8 @@ def make_plan(spec: JobSpec, datasets: Mapping[str, DatasetInfo] = BUILT_IN) -> 
     available = dataset.train - (validation_size(dataset.train) if _holds_out(spec.evaluation) else 0)
     situation = Situation(dataset, min(spec.train_images or available, available), spec.ipc, spec.effort)
 
-    rdc = spec.rdc and spec.rdc.settled(situation, **_rdc_defaults(spec))
-    method = spec.method.settled(situation, **_method_defaults(spec, rdc, situation))
+    rdc = spec.rdc and _settled("rdc", spec.rdc, situation, **_rdc_defaults(spec))
+    method = _settled("method", spec.method, situation, **_method_defaults(spec, rdc, situation))
     evaluation = spec.evaluation and spec.evaluation.settled(situation)
     if evaluation:
         students = [network.settled(situation) for network in evaluation.networks]
@@ -72,7 +74,7 @@ def make_plan(spec: JobSpec, datasets: Mapping[str, DatasetInfo] = BUILT_IN) -> 
         ipc=spec.ipc,
         guard=spec.guard and spec.guard.settled(situation),
         rdc=rdc,
-        attacks=[attack.settled(situation) for attack in spec.attacks],
+        attacks=[_settled(f"attacks.{index}", each, situation) for index, each in enumerate(spec.attacks)],
         evaluation=evaluation,
         recipe=method.native_recipe(situation),
         effort=spec.effort,
@@ -81,6 +83,15 @@ def make_plan(spec: JobSpec, datasets: Mapping[str, DatasetInfo] = BUILT_IN) -> 
     if faults := list(_faults(spec, plan)):
         raise SpecError(*faults)
     return plan
+
+
+def _settled(field: str, settings: Group, situation: Situation, **defaults: Any) -> Group:
+    try:
+        return settings.settled(situation, **defaults)
+    except ValidationError as error:
+        past = error.errors()[0]
+        message = f"the other settings make it {past['input']}, past its limit; set it yourself"
+        raise SpecError(Fault(f"{field}.{past['loc'][0]}", message)) from None
 
 
 def _holds_out(evaluation: Evaluation | None) -> bool:
@@ -124,3 +135,7 @@ def _faults(spec: JobSpec, plan: Plan) -> Iterator[Fault]:
         if attack.norm == "linf" and attack.eps > 1:
             mend = f'did you mean "{attack.eps:g}/255"?'
             yield Fault(f"attacks.{index}.eps", f"must be in [0, 1] pixel units; {mend}")
+        elif attack.eps and not 0 < attack.step_size <= 2 * attack.eps:
+            yield Fault(
+                f"attacks.{index}.step_size", "must be above 0 and at most twice eps, in the same units"
+            )

@@ -1,7 +1,9 @@
 """What the service says about a job. Readers ignore the fields that they do not know."""
 
+import hashlib
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
@@ -20,6 +22,12 @@ class Artifact(BaseModel):
     name: str
     bytes: int
     sha256: str
+
+    @classmethod
+    def of(cls, file: Path) -> Self:
+        with file.open("rb") as content:
+            checksum = hashlib.file_digest(content, "sha256").hexdigest()
+        return cls(name=file.name, bytes=file.stat().st_size, sha256=checksum)
 
 
 class JobState(BaseModel):

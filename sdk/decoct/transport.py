@@ -21,20 +21,26 @@ class Unreachable(DecoctError):
 
 class Transport:
     def __init__(self, url: str, token: str) -> None:
-        if not url.startswith(("http://", "https://")):
-            raise DecoctError(f"The service's address must start with http:// or https://, unlike {url!r}")
+        try:
+            address = httpx.URL(url)
+        except httpx.InvalidURL:
+            address = httpx.URL()
+        if address.scheme not in ("http", "https") or not address.host:
+            raise DecoctError(f"The service's address must be like http://host:8000, and {url!r} is not")
         self._http = httpx.Client(
             base_url=url,
             headers={b"Authorization": f"Bearer {token.strip()}".encode()},
             timeout=httpx.Timeout(60, connect=5),
             # A proxy from the environment must not see the token of a service on this machine.
-            trust_env=httpx.URL(url).host not in ("127.0.0.1", "::1", "localhost"),
+            trust_env=address.host not in ("127.0.0.1", "::1", "localhost"),
         )
 
     def json(self, method: str, path: str, **options: Any) -> dict[str, Any]:
         def ask() -> dict[str, Any]:
             with self.stream(method, path, **options) as response:
-                return response.json() if response.read() else {}
+                if response.read() and response.headers.get("content-type") != "application/json":
+                    raise DecoctError(f"What answers at {self._http.base_url} is not a Decoct service")
+                return response.json() if response.content else {}
 
         return self.retrying(ask)
 

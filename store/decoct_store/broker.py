@@ -3,6 +3,7 @@
 A lost message delays a job until the next one, and a repeated message finds nothing to claim.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -22,6 +23,8 @@ class Broker:
     def __init__(self, url: str) -> None:
         if not url.startswith(("redis://", "rediss://", "sqla+sqlite:///")):
             raise DecoctError("DECOCT_BROKER_URL must be a redis://, rediss:// or sqla+sqlite:/// URL")
+        for name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
+            os.environ.pop(f"CELERY_{name}", None)  # another project's, and Celery would prefer them to ours
         self.celery = Celery("decoct", broker=url, set_as_current=False)
         self.celery.conf.update(
             task_default_queue=QUEUE,
@@ -47,4 +50,9 @@ class Broker:
     @contextmanager
     def _connection(self) -> Iterator[Any]:
         with self.celery.connection_for_write() as connection:
-            yield connection.ensure_connection(max_retries=0)  # kombu would otherwise try for ever
+            connection.ensure_connection(max_retries=0)  # kombu would otherwise try for ever
+            try:
+                yield connection
+            finally:
+                if isinstance(connection.transport, SqlTransport):
+                    connection.default_channel.session.close()  # kombu does not, and the pool runs dry

@@ -97,11 +97,16 @@ class Jobs:
             return job
 
     def delete(self, job_id: str) -> None:
+        """The files go first: if storage is down, the job stays and can be deleted again."""
         with self.database.writing() as connection:
-            if _find(connection, job_id, lock=True).status == "running":
+            status = _find(connection, job_id, lock=True).status
+            if status == "running":
                 raise Conflict(f"Job {job_id} is running; cancel it first")
-            connection.execute(sa.delete(jobs).where(jobs.c.id == job_id))
+            if status == "queued":  # no worker may claim it meanwhile
+                self._change(connection, job_id, status="cancelled", cancel_requested=True)
         self.objects.delete_under(job_prefix(job_id))
+        with self.database.writing() as connection:
+            connection.execute(sa.delete(jobs).where(jobs.c.id == job_id))
 
     def _change(self, connection: sa.Connection, job_id: str, **values: Any) -> JobState:
         row = change(self.database, connection, jobs.c.id == job_id, **values)

@@ -1,6 +1,5 @@
 """What a worker does with jobs. A job has one writer: the holder of its current attempt's lease."""
 
-import hashlib
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -66,6 +65,9 @@ class Lease:
         with self._held() as (_, job):
             return dict(job["plan"])
 
+    def record_plan(self, plan: dict[str, Any]) -> None:
+        self._write(plan=plan)
+
     def renew(self) -> bool:
         """Returns whether the user has asked to cancel."""
         return bool(
@@ -101,9 +103,8 @@ class Lease:
             self.leases.objects.put(key, file)
         self._write(
             status="succeeded",
-            plan=report.plan,
             report=report.model_dump(mode="json"),
-            artifacts=[_artifact(file).model_dump() for file in files],
+            artifacts=[Artifact.of(file).model_dump() for file in files],
             checkpoints={},
         )
         self.leases.objects.delete_under(job_prefix(self.job_id), keep=frozenset(keys.values()))
@@ -150,9 +151,3 @@ def _after_interruption(job: sa.RowMapping, crash: str | None) -> dict[str, Any]
             "error": f"The job broke off {crashes} times in a row. Last time, {crash}",
         }
     return {"status": "queued", "crashes": crashes}
-
-
-def _artifact(file: Path) -> Artifact:
-    with file.open("rb") as content:
-        checksum = hashlib.file_digest(content, "sha256").hexdigest()
-    return Artifact(name=file.name, bytes=file.stat().st_size, sha256=checksum)

@@ -26,7 +26,15 @@ class Objects:
         self.store: LocalStore | S3Store
         if url.startswith("s3://"):
             endpoint = os.environ.get("AWS_ENDPOINT_URL", "")
-            self.store = S3Store.from_url(url, client_options={"allow_http": endpoint.startswith("http://")})
+            self.store = S3Store.from_url(
+                url,
+                # The default limit of 30 s covers a whole transfer, and a checkpoint can have gigabytes.
+                client_options={
+                    "allow_http": endpoint.startswith("http://"),
+                    "timeout": "1 day",
+                    "read_timeout": "60s",
+                },
+            )
         elif "://" in url:
             raise DecoctError("DECOCT_STORAGE_URL must be a folder or s3://bucket")
         else:

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import signal
 import socket
@@ -10,7 +11,7 @@ import torch
 
 from decoct import Client, DecoctError, load
 from decoct_cli.spec_options import build_spec
-from tests.servers import eventually
+from tests.servers import child_of, eventually
 from tests.services import DECOCT, LONGER, TINY, decoct, service
 
 
@@ -113,7 +114,7 @@ def test_a_job_is_submitted_listed_and_deleted(embedded, spec_file, tmp_path, mo
     job_id = json.loads(decoct("submit", spec_file, "--out", tmp_path / "out", "--json").stdout)["id"]
     assert len(load(tmp_path / "out")) == 20
     assert decoct("jobs", "--limit", 1).stdout == f"{job_id}  succeeded  digits, dm, ipc 2, full\n"
-    assert "1 × convnet, native" in decoct("jobs", "show", job_id).stdout
+    assert "1 × convnet, native, width 8, 3 epochs" in decoct("jobs", "show", job_id).stdout
     assert decoct("jobs", "delete", job_id).returncode == 0
     assert "There is no job" in decoct("jobs", "show", job_id).stderr
 
@@ -128,6 +129,18 @@ def test_a_service_keeps_its_token_and_its_jobs_over_a_restart(home):
     with service("serve", home) as second:
         assert second.http.headers["Authorization"] == header
         assert second.client.job(job_id).wait(90, progress=False).status == "succeeded"
+
+
+def test_a_service_whose_worker_dies_stops_too(home):
+    with service("serve", home) as server:
+        os.kill(child_of(server), signal.SIGKILL)
+        assert server.wait(60) == 1
+
+
+def test_a_gpu_that_torch_cannot_use_fails_the_job_with_the_mend(home, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")
+    with service("serve", home) as server, pytest.raises(DecoctError, match="a GPU that torch cannot use"):
+        server.client.submit(TINY).wait(90, progress=False)
 
 
 def test_a_taken_port_and_a_short_token_are_named(home, monkeypatch):

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
+from decoct_core import device
 from decoct_core.data.dataset import Split
 from decoct_core.host import Stopped
 from decoct_core.loop import Diverged
@@ -186,11 +187,32 @@ def test_any_ipc_gives_that_many_images(method, ipc):
 
 
 def test_a_constant_channel_can_be_whitened():
-    dataset = blobs()
-    dataset.train.images[:, 1] = dataset.test.images[:, 1] = 200
-    outcome = run(small_spec("idm", evaluation=BRIEF_EVALUATION | {"epochs": 100}), dataset)
-    assert outcome.images.isfinite().all()
+    def coloured(split):
+        return Split(
+            np.concatenate([split.images, np.full_like(split.images, 200), split.images], 1), split.labels
+        )
+
+    dataset = replace(grey := digits(), train=coloured(grey.train), test=coloured(grey.test))
+    evaluation = {"runs": 1, "epochs": 100, "networks": [{"name": "convnet", "width": 32}]}
+    outcome = run(small_spec("idm", ipc=5, settings={"tiles": 1}, evaluation=evaluation), dataset)
+    assert outcome.report.evaluations[0].recipe.whiten
     assert outcome.report.evaluations[0].clean.mean > 0.6
+
+
+def test_a_job_goes_on_where_passes_have_another_size(monkeypatch):
+    spec, checkpoints = small_spec("dm", evaluation=BRIEF_EVALUATION, attacks=["linf"]), MemoryShelf()
+    reports = []
+    halfway = memory_host(
+        checkpoints=checkpoints,
+        progress=reports.append,
+        should_stop=lambda: reports[-1].stage == "evaluate",
+    )
+    with pytest.raises(Stopped):
+        run(spec, host=halfway)
+    monkeypatch.setattr(device, "images_per_pass", lambda *_: 2)
+    resumed = run(spec, host=memory_host(checkpoints=checkpoints, progress=reports.append))
+    assert [each.done for each in reports if each.stage == "evaluate"][:3] == [0, 1, 1]
+    assert resumed.report.evaluations[0].clean == run(spec).report.evaluations[0].clean
 
 
 @pytest.mark.parametrize("whitening", [None, 0.1])

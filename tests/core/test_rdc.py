@@ -64,6 +64,7 @@ def test_a_class_that_the_golden_set_empties_keeps_its_given_images_and_is_named
     real = assembly.real
     real.relabel(np.where(real.given == 1, UNLABELLED, real.given))
     assert (real.given[real.by_class(Stream(0), 4)[1]] == 1).all()
+    assert real.take(np.arange(len(real)))[1].tolist() == real.given.tolist()
     assert list(findings.warnings(assembly.plan, ["a", "b", "c"], real)) == [
         "RDC's golden set has no image of class 'b', so that class kept its given labels."
     ]
@@ -74,7 +75,7 @@ def test_the_contrast_is_a_tenth_of_the_matching_gradient_where_no_paper_weighs_
     values = method.images.values
     values.grad = (matching := torch.full_like(values, 0.3)).clone()
     method.seams.extra_loss(method.images, Stream(0))
-    assert (values.grad - matching).norm() == pytest.approx(0.1 * matching.norm(), rel=1e-4)
+    assert float((values.grad - matching).norm() / matching.norm()) == pytest.approx(0.1, rel=1e-4)
 
 
 def test_the_images_never_affect_the_learner():

@@ -62,13 +62,14 @@ def test_the_trainer_equals_a_plain_training_loop():
 
 
 @pytest.mark.usefixtures("float64")
-def test_idms_joint_step_equals_one_step_per_class():
-    method = assemble(small_spec("idm")).method()
+@pytest.mark.parametrize(("tiles", "rate"), [(1, 0.2), (2, 0.2 * 0.1)], ids=["whitened", "tiles in pixels"])
+def test_idms_joint_step_equals_one_step_per_class(tiles, rate):
+    method = assemble(small_spec("idm", settings={"tiles": tiles})).method()
     ours = method.images.values
     start, gradients = ours.detach().clone(), torch.randn(400, *ours.shape)
     gradients[4:] = 0  # momentum has run out by the end, so both have moved by all that they ever will
     plain = start.clone().requires_grad_()
-    optimizer = torch.optim.SGD([plain], lr=0.2, momentum=0.5)
+    optimizer = torch.optim.SGD([plain], lr=rate, momentum=0.5)
     for gradient in gradients:
         ours.grad = gradient.clone()
         method.optimizer.step()

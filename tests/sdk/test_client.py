@@ -1,3 +1,4 @@
+import os
 import stat
 import subprocess
 import sys
@@ -48,9 +49,32 @@ def test_a_local_client_finds_the_service_by_a_private_file(embedded, finished_j
 
 
 def test_the_local_token_goes_to_no_other_address(home):
-    LocalService(url="http://127.0.0.1:1", token="local").write(home)
+    LocalService(url="http://127.0.0.1:1", token="local", pid=os.getpid()).write(home)
     with pytest.raises(DecoctError, match=r"no token for http://127\.0\.0\.1:2"):
         Client("http://127.0.0.1:2")
+
+
+def test_the_local_token_is_withheld_once_its_service_was_killed(home):
+    with subprocess.Popen([sys.executable, "-c", ""]) as gone:
+        LocalService(url="http://127.0.0.1:1", token="local", pid=gone.pid).write(home)
+    with pytest.raises(DecoctError, match="No service is running here"):
+        Client()
+
+
+@pytest.mark.parametrize("url", ["localhost:8000", "http://127.0.0.1:80a", "http://"])
+def test_an_address_that_is_none_is_named(url):
+    with pytest.raises(DecoctError, match="must be like http://host:8000"):
+        Client(url, "token")
+
+
+def test_a_download_replaces_another_result_only_on_request(finished_job, tmp_path):
+    assert finished_job.download(tmp_path) == finished_job.download(tmp_path)
+    (tmp_path / "report.json").write_text("a week's work")
+    with pytest.raises(DecoctError, match="is another result"):
+        finished_job.download(tmp_path)
+    assert (tmp_path / "report.json").read_text() == "a week's work"
+    finished_job.download(tmp_path, overwrite=True)
+    assert finished_job.report["dataset"]["digest"] in (tmp_path / "report.json").read_text()
 
 
 def test_a_proxy_does_not_see_local_requests(embedded, finished_job, monkeypatch):

@@ -14,13 +14,8 @@ from torch import nn
 from decoct import JobFailed, load
 from decoct_store.broker import Broker
 from tests.engine import digits
-from tests.servers import eventually
+from tests.servers import child_of, eventually
 from tests.services import LONGER, TINY, decoct
-
-
-def child_of(worker):
-    children = (task.read_text() for task in Path(f"/proc/{worker.pid}/task").glob("*/children"))
-    return int("".join(children) or 0)
 
 
 def is_gone(pid):
@@ -82,6 +77,7 @@ def test_a_set_from_plain_http_trains_to_the_reported_accuracy_in_plain_pytorch(
 def test_a_job_outlives_every_kind_of_interruption_and_equals_an_undisturbed_run(lab, tmp_path):
     first, job = lab.start_worker(), lab.client.submit(LONGER)
     under_way(job)
+    assert job.state.plan["device"] == "cpu"
 
     with pytest.raises(JobFailed, match="was cancelled"):
         job.cancel().wait(60, progress=False)

@@ -7,7 +7,9 @@ import warnings
 
 from celery.exceptions import SecurityWarning
 from celery.signals import setup_logging, worker_shutting_down
+from sqlalchemy.exc import DBAPIError
 
+from decoct.errors import DecoctError
 from decoct_store.broker import WAKE_TASK, Broker
 from decoct_store.settings import ServiceSettings, read_settings
 from decoct_store.store import Store
@@ -30,8 +32,13 @@ def work(settings: ServiceSettings) -> None:
     def wake() -> None:
         environment = free.get()
         try:
-            while not shutting_down.is_set() and (lease := store.leases.claim()):
+            while not shutting_down.is_set():
+                store.objects.prepare()  # while storage is down, jobs wait instead of crashing one by one
+                if (lease := store.leases.claim()) is None:
+                    return
                 supervise(lease, environment, shutting_down)
+        except (DecoctError, DBAPIError) as error:  # the reconciler will wake a worker again
+            log.warning("No job can be taken now: %s", error)
         finally:
             free.put(environment)
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+from obstore.exceptions import BaseError as StorageError
 from sqlalchemy.exc import DBAPIError
 
 from decoct.errors import DecoctError
@@ -24,6 +25,7 @@ from decoct_store.objects import Objects
 from decoct_store.settings import read_settings
 from decoct_store.store import Store
 from decoct_worker.lifeline import stop_with_parent
+from decoct_worker.slots import visible_gpus
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +49,14 @@ class FencedCheckpoints:
         return self.lease.load_checkpoint(name)
 
     def put(self, name: str, data: bytes) -> None:
-        self.lease.save_checkpoint(name, data)
+        try:
+            self.lease.save_checkpoint(name, data)
+        except (
+            DBAPIError,
+            StorageError,
+            OSError,
+        ) as error:  # no reason to throw away the work since the last
+            log.warning("Job %s: a checkpoint was not saved: %s", self.lease.job_id, error)
 
 
 class ProgressWriter:
@@ -71,7 +80,14 @@ def attempt(lease: Lease, out: Path, stop: threading.Event) -> None:
         SharedCache(lease.leases.objects), FencedCheckpoints(lease), ProgressWriter(lease), stop.is_set
     )
     try:
-        report = pipeline.run(Plan.model_validate(lease.plan()), Library.of_this_machine(), host, out)
+        plan = pipeline.placed(Plan.model_validate(lease.plan()))
+        lease.record_plan(plan.model_dump(mode="json"))
+        if plan.device == "cpu" and visible_gpus():
+            raise DecoctError(
+                "The worker has a GPU that torch cannot use. Update its NVIDIA driver, "
+                'or start it with CUDA_VISIBLE_DEVICES="" to use the CPU'
+            )
+        report = pipeline.run(plan, Library.of_this_machine(), host, out)
         lease.succeed(report, write_files(report, out))
     except Stopped:
         lease.release()

@@ -5,7 +5,10 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from decoct.errors import DecoctError
 
 
 def spawn(
@@ -16,6 +19,27 @@ def spawn(
     return subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=environment, start_new_session=True
     )
+
+
+@contextmanager
+def companion(module: str, name: str) -> Iterator[None]:
+    """A child without which this process is of no use: if it ends first, this one is told to stop."""
+    leaving, died = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        child.wait()
+        if not leaving.is_set():
+            died.set()
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    with spawn(module) as child:  # on the way out, its lifeline is closed and it is waited for
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            leaving.set()
+    if died.is_set():
+        raise DecoctError(f"{name} ended unexpectedly, with code {child.returncode}")
 
 
 def stop_with_parent(how: signal.Signals = signal.SIGTERM) -> None:

@@ -6,14 +6,14 @@ import subprocess
 
 def slot_environments() -> list[dict[str, str]]:
     """For each slot, the environment of its jobs. Busy torch processes must not share cores."""
-    gpus = _visible_gpus()
+    gpus = visible_gpus()
     if not gpus:
         return [dict(os.environ)]
-    threads = str(max(1, (os.cpu_count() or 1) // len(gpus)))
+    threads = str(max(1, len(os.sched_getaffinity(0)) // len(gpus)))
     return [{"OMP_NUM_THREADS": threads, **os.environ, "CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus]
 
 
-def _visible_gpus() -> list[str]:
+def visible_gpus() -> list[str]:
     if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return [gpu for gpu in listed.replace(",", " ").split() if gpu != "-1"]
     try:

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.5
 # How long the child has to write a checkpoint before it is killed.
 _CANCEL_GRACE_SECONDS = 3
-_HANDOVER_GRACE_SECONDS = 15
+_HANDOVER_GRACE_SECONDS = 25
 
 
 def supervise(lease: Lease, environment: Mapping[str, str], shutting_down: threading.Event) -> None:

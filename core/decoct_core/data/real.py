@@ -25,12 +25,12 @@ class RealData:
 
     def relabel(self, labels: Indices) -> None:
         """Draws from these labels from now on. A class that they leave empty keeps its given images."""
-        self.labels = labels
-        self.labelled = np.flatnonzero(labels != UNLABELLED)
-        self.members = [
-            rows if len(rows := np.flatnonzero(labels == each)) else np.flatnonzero(self.given == each)
-            for each in self.classes
-        ]
+        self.labels, self.emptied = labels, np.empty(0, np.int64)
+        while len(missing := np.setdiff1d(self.classes, self.labels)):  # restoring one may empty another
+            self.emptied = np.union1d(self.emptied, missing)
+            self.labels = np.where(np.isin(self.given, missing), self.given, self.labels)
+        self.labelled = np.flatnonzero(self.labels != UNLABELLED)
+        self.members = [np.flatnonzero(self.labels == each) for each in self.classes]
 
     def __len__(self) -> int:
         return len(self.labelled)

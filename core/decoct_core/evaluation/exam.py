@@ -16,23 +16,20 @@ from decoct_core.robust.guard import probe
 from decoct_core.state import Stateful
 
 CURVATURE_IMAGES = 100
-_PASSES_PER_BLOCK = 8
 
 
 class Exam(Stateful):
     """Sums a few figures over a fixed sample of the images."""
 
     saved = ("sums",)
+    block_size = 500  # the same on every device, so that any of them can go on from a checkpoint
 
     def __init__(self, classifier: Classifier, scored: Split, images: int | None, stream: Stream) -> None:
         self.classifier, self.scored, self.stream = classifier, scored, stream
         self.rows = fixed_order(len(scored))[:images]
-        self.blocks = list(chunks(len(self.rows), self.block_size()))
+        self.blocks = list(chunks(len(self.rows), self.block_size))
         self.steps = len(self.blocks)
         self.sums = torch.zeros(3, dtype=torch.float64)
-
-    def block_size(self) -> int:
-        return _PASSES_PER_BLOCK * self.classifier.images_per_pass
 
     def figures(self, images: Tensor, labels: Tensor, stream: Stream) -> Sequence[Tensor]:
         """Up to three, each with a value per image."""
@@ -63,12 +60,11 @@ class AttackExam(Exam):
 
 
 class CurvatureExam(Exam):
+    block_size = 20
+
     def __init__(self, classifier: Classifier, scored: Split, probe_step: float, stream: Stream) -> None:
         super().__init__(classifier, scored, CURVATURE_IMAGES, stream)
         self.probe_step = probe_step
-
-    def block_size(self) -> int:
-        return self.classifier.images_per_pass
 
     def figures(self, images: Tensor, labels: Tensor, stream: Stream) -> Sequence[Tensor]:
         network, preprocess = self.classifier.network, self.classifier.preprocess

@@ -30,8 +30,6 @@ class Networks(Protocol):
 class Fresh(Stateful):
     """An untrained network at each draw. It is always the same object, refilled."""
 
-    saved = ("network",)
-
     def __init__(self, network: Network) -> None:
         self.network = network
 

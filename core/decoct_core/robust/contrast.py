@@ -44,7 +44,7 @@ class GoldenContrast:
         """Over random groups of classes, each times its size, so that the weight stays 1 per class."""
         draw, device, mix = stream.generator(), self.golden.device, self.settings.mix
         order = draw.permutation(images.classes)
-        count = min(images.per_class, self.settings.contrast_images or images.per_class)
+        count = min(images.per_class, self.settings.contrast_images)
         for number, group in enumerate(chunks(images.classes, _CLASSES_PER_GROUP)):
             classes = upload(order[group], device)[:, None]
             chosen = upload(sample(draw, images.per_class, count), device)

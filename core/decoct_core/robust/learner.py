@@ -107,9 +107,8 @@ class Learner(Trainer):
         return True
 
     def _adopt_last_sorting(self) -> None:
-        labels = self.golden[self.sortings - 1].long().numpy()
-        self.real.relabel(labels)
-        self.leftovers = np.flatnonzero(labels == UNLABELLED)
+        self.real.relabel(self.golden[self.sortings - 1].long().numpy())
+        self.leftovers = np.flatnonzero(self.real.labels == UNLABELLED)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)

@@ -43,7 +43,7 @@ class Settings(BaseModel):
     def _refuse_unknown_keys(cls, given: object) -> object:
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
-                context = {"key": str(key), "mend": suggest(str(key), cls.model_fields)}
+                context = {"key": repr(key).strip("'\""), "mend": suggest(str(key), cls.model_fields)}
                 raise PydanticCustomError("unknown_key", "unknown key; {mend}", context)
         return given
 

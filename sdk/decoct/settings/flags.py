@@ -53,8 +53,8 @@ class Rdc(Settings):
     """τ of the contrast."""
     views: int = Field(4, ge=2, le=16)
     """Augmented views of each synthetic image in the contrast."""
-    contrast_images: int | None = Field(None, ge=1, le=10_000)
-    """Contrast only this many synthetic images per class in a step."""
+    contrast_images: int = Field(200, ge=1, le=200)
+    """Contrast at most this many synthetic images per class in a step."""
     contrast_weight: float = Field(1, ge=0)
     """The contrast's weight: 1 for `idm`, and 0.1 for the other methods."""
     contrast_scale: Literal["absolute", "relative"] = "absolute"

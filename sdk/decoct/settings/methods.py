@@ -65,18 +65,24 @@ class Dc(Synthesis):
 
     def derived(self, situation: Situation) -> dict[str, Any]:
         ipc = situation.ipc
-        start = "real" if self.name == "dsa" else "noise"
-        if situation.quick:
-            return {
-                "steps": 500,
-                "image_rate": 0.5,
-                "start": "real",
-                "real_batch": 64,
-                "steps_per_network": min(ipc, 5),
-                "network_epochs": max(1, round(100 / ipc)),
-            }
-        epochs = max(1, round(500 / ipc))
-        return {"steps": 1000 * ipc, "start": start, "steps_per_network": ipc, "network_epochs": epochs}
+        # The distance's gradient per pixel grows as images shrink, and the published rate wrecks tiny ones.
+        channels, pixels = situation.dataset.shape[0], situation.dataset.shape[1] * situation.dataset.shape[2]
+        derived = {
+            "steps": 1000 * ipc,
+            "image_rate": self.image_rate * min(1, pixels / 28**2),
+            "start": "real" if self.name == "dsa" else "noise",
+            "steps_per_network": ipc,
+            "network_epochs": max(1, round(500 / ipc)),
+        }
+        quick = {
+            "steps": 500,
+            "image_rate": 0.5 * min(1, channels * pixels / (3 * 32**2)),
+            "start": "real",
+            "real_batch": 64,
+            "steps_per_network": min(ipc, 5),
+            "network_epochs": max(1, round(100 / ipc)),
+        }
+        return derived | quick if situation.quick else derived
 
     def native_recipe(self, situation: Situation) -> Recipe:
         flip = situation.dataset.flip

@@ -8,16 +8,18 @@ from decoct.settings.base import Settings, Situation
 
 NetworkName = Literal["convnet", "resnet18"]
 
+PUBLISHED_WIDTHS = {"convnet": 128, "resnet18": 64}
+
 
 class NetworkSettings(Settings):
     """A network with instance normalisation, for any image size and channel count."""
 
     name: NetworkName
-    width: int = Field(128, ge=4, le=1024)
+    width: int = Field(PUBLISHED_WIDTHS["convnet"], ge=4, le=1024)
     """Channels of the first stage. ResNet-18's default is 64."""
 
     def derived(self, situation: Situation) -> dict[str, Any]:
-        return {"width": 64} if self.name == "resnet18" else {}
+        return {"width": PUBLISHED_WIDTHS[self.name]}
 
     def condensing(self, situation: Situation) -> "NetworkSettings":
         """As the condensing network, which `quick` narrows. Students keep their width."""
