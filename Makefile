@@ -20,6 +20,7 @@ test: $(INSTALLED)
 format: $(INSTALLED)
 	$(BIN)/ruff check --select I --fix .
 	$(BIN)/ruff format .
+	$(BIN)/python docs/settings.py > docs/settings.md
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -85,6 +85,7 @@ services:
       - -ip=127.0.0.1
       - -ip.bind=127.0.0.1
       - -master.telemetry=false
+      - -master.volumePreallocate=false
       - -master.volumeSizeLimitMB=1024
       - -volume.max=0
       - -s3

@@ -28,11 +28,11 @@ class JobSpec(Settings):
     noise: Noise | None = None
     """Wrong labels to put in before condensing."""
     method: NamedMethod = Auto(name="auto")
-    """A name, or an object with a name and that method's settings."""
+    """A name, or an object with a name and that method's settings. The default is `auto`."""
     network: NamedNetwork = NetworkSettings(name="convnet")
     """The network that condenses: a name, or an object. `quick` narrows it."""
     ipc: int = Field(10, ge=1, le=1000)
-    """The storage budget, in full-size images per class."""
+    """The storage budget, in full-size images per class. The default is 10."""
     guard: GuardFlag = None
     """Robustness to attacks: true, false, or an object of settings."""
     rdc: RdcFlag = None
@@ -42,7 +42,7 @@ class JobSpec(Settings):
     evaluation: Evaluation | None = Evaluation()
     """How the set is scored; null skips it."""
     effort: Effort = "full"
-    """`full` is the published settings; `quick` is a preview."""
+    """`full`, the default, is the published settings; `quick` is a preview."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
     """On a CPU, the same plan gives the same tensors."""
 

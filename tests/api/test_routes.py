@@ -42,7 +42,7 @@ def test_every_route_but_health_needs_the_token(embedded, finished_job, header):
         ({"content": b'{"dataset": "digits",}', "headers": JSON}, "not JSON"),
         ({"content": b'{"dataset": "digits", "ipc": NaN}', "headers": JSON}, "ipc: "),
         ({"content": rb'{"dataset": "digits", "\ud800": 1}', "headers": JSON}, "unknown key"),
-        ({"content": rb'{"dataset": "digits", "method": "\ud800"}', "headers": JSON}, "unknown method"),
+        ({"content": rb'{"dataset": "digits", "method": "\ud800"}', "headers": JSON}, "method: unknown name"),
         ({"content": rb'{"dataset": "di\u0000gits"}', "headers": JSON}, "did you mean 'digits'"),
     ],
 )

@@ -27,6 +27,8 @@ def plan(dataset="cifar10", **spec):
         ({"method": {"name": "dm", "step": 3}}, "method.step", "did you mean 'steps'?"),
         ({"method": {"name": "dm", "image_rate": float("nan")}}, "method.image_rate", "finite"),
         ({"method": "random", "guard": True}, "guard", "synthesises nothing"),
+        ({"noise": {"rate": 0.4}}, "noise", "needs a kind; choose from symmetric"),
+        ({"noise": {"kind": "Human"}}, "noise", "did you mean 'human'?"),
         ({"guard": "yes"}, "guard", "true, false, or an object"),
         ({"rdc": {"epochs": 3, "warmup_epochs": 4}}, "rdc.warmup_epochs", "at most rdc.epochs"),
         ({"noise": {"kind": "symmetric", "rate": 40}}, "noise.rate", "less than or equal to 1"),

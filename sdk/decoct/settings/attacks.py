@@ -1,12 +1,10 @@
 """Attacks as a user names them, and the presets that fill in the rest."""
 
-from fractions import Fraction
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from decoct.settings.base import Settings, Situation
-from decoct.settings.networks import by_name
+from decoct.settings.base import Settings, Situation, by_name
 
 AttackName = Literal["linf", "linf-strong", "l2", "pgd"]
 
@@ -22,14 +20,13 @@ def _from_fraction(given: object) -> object:
         return given
     try:
         numerator, slash, denominator = given.partition("/")
-        return float(Fraction(float(numerator)) / Fraction(float(denominator) if slash else 1))
+        return float(numerator) / (float(denominator) if slash else 1)
     except (ValueError, ArithmeticError):
         raise ValueError('give a number, or a fraction such as "2/255"') from None
 
 
-Pixels = Annotated[
-    float, Field(ge=0, le=1000), BeforeValidator(_from_fraction, json_schema_input_type=float | str)
-]
+_Length = Annotated[float, Field(ge=0, le=1000)]
+Pixels = Annotated[_Length, BeforeValidator(_from_fraction, json_schema_input_type=_Length | str)]
 
 
 class Attack(Settings):

@@ -1,5 +1,6 @@
 """What all groups of settings share: unknown keys are refused, and unset ones follow the job."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -54,3 +55,19 @@ class Settings(BaseModel):
     def settled(self, situation: Situation, **defaults: Any) -> Self:
         """These settings as they will run. A value given by hand always wins."""
         return self.model_validate(self.derived(situation) | defaults | self.model_dump(exclude_unset=True))
+
+
+def by_name(given: object) -> object:
+    """A bare name stands for the object with only that name."""
+    return {"name": given} if isinstance(given, str) else given
+
+
+def tagged(key: str, tags: Collection[str]) -> Callable[[object], object]:
+    """Checks the key that picks one of several kinds of settings, in plainer words than pydantic's."""
+
+    def check(given: object) -> object:
+        if isinstance(given, dict) and (tag := str(given.get(key, ""))) not in tags:
+            raise ValueError(f"{f'unknown {key} {tag!r}' if tag else f'needs a {key}'}; {suggest(tag, tags)}")
+        return given
+
+    return check

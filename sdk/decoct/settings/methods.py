@@ -4,9 +4,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import BeforeValidator, Field
 
-from decoct.errors import suggest
-from decoct.settings.base import MAX_BATCH, MAX_EPOCHS, MAX_STEPS, Settings, Situation
-from decoct.settings.networks import by_name
+from decoct.settings.base import MAX_BATCH, MAX_EPOCHS, MAX_STEPS, Settings, Situation, by_name, tagged
 from decoct.settings.recipes import Recipe
 
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS, description="Updates of the synthetic images.")]
@@ -50,10 +48,9 @@ class Synthesis(MethodSettings):
 
 
 class Dc(Synthesis):
-    """Gradient matching along a training run (Zhao, Mopuri and Bilen, 2021)."""
+    """Gradient matching along a training run (Zhao et al., 2021). `dsa` adds a siamese augmentation."""
 
     name: Literal["dc", "dsa"]
-    """`dsa` (Zhao and Bilen, 2021) adds a siamese augmentation, and starts from real images."""
     steps: Steps = 10_000
     image_rate: ImageRate = 0.1
     start: Start = "noise"
@@ -242,14 +239,9 @@ METHODS: dict[str, type[MethodSettings]] = {
 }
 
 
-def _known(given: object) -> object:
-    settings = by_name(given)
-    if isinstance(settings, dict) and (name := str(settings.get("name", ""))) not in METHODS:
-        raise ValueError(
-            f"{f'unknown method {name!r}' if name else 'needs a name'}; {suggest(name, METHODS)}"
-        )
-    return settings
-
-
 Method = Annotated[AnyMethod, Field(discriminator="name")]
-NamedMethod = Annotated[Method, BeforeValidator(_known, json_schema_input_type=str | Method)]
+NamedMethod = Annotated[
+    Method,
+    BeforeValidator(tagged("name", METHODS)),
+    BeforeValidator(by_name, json_schema_input_type=str | Method),
+]

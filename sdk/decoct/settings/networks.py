@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from decoct.settings.base import Settings, Situation
+from decoct.settings.base import Settings, Situation, by_name
 
 NetworkName = Literal["convnet", "resnet18"]
 
@@ -25,11 +25,6 @@ class NetworkSettings(Settings):
         """As the condensing network, which `quick` narrows. Students keep their width."""
         narrow = {"width": 64 if self.name == "convnet" else 16} if situation.quick else {}
         return self.settled(situation, **narrow)
-
-
-def by_name(given: object) -> object:
-    """A bare name stands for the object with only that name."""
-    return {"name": given} if isinstance(given, str) else given
 
 
 NamedNetwork = Annotated[

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from decoct.settings.base import MAX_SEED, Settings
+from decoct.settings.base import MAX_SEED, Settings, tagged
 
 
 class RandomNoise(Settings):
@@ -22,8 +22,13 @@ class HumanNoise(Settings):
     """The labels that people gave in CIFAR-10N or CIFAR-100N."""
 
     kind: Literal["human"]
+    """For `cifar10` and `cifar100`."""
     variant: Literal["worse", "aggregate", "random1", "random2", "random3", "noisy"]
     """`noisy` is CIFAR-100N's; the others are CIFAR-10N's."""
 
 
-Noise = Annotated[RandomNoise | HumanNoise, Field(discriminator="kind")]
+Noise = Annotated[
+    RandomNoise | HumanNoise,
+    Field(discriminator="kind"),
+    BeforeValidator(tagged("kind", ["symmetric", "asymmetric", "human"])),
+]
