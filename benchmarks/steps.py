@@ -1,4 +1,4 @@
-"""Seconds per step of each method, at its published settings.
+"""Seconds per step of the published methods, at their published settings.
 
 python -m benchmarks.steps [--dataset cifar10] [--ipc 10] [--steps 5] [METHOD ...]
 """
