@@ -25,7 +25,8 @@ class ImprovedDistributionMatching(Synthesis[Idm]):
         momentum = IMAGE_MOMENTUM**self.images.classes
         rate = self.settings.image_rate * (1 - momentum) / (1 - IMAGE_MOMENTUM)
         if self.images.in_pixels and (ridge := self.settings.whitening):
-            rate *= ridge  # whitening magnifies a step in pixels by up to 1/ridge, and the rate was tuned behind it
+            # The rate was tuned on whitened images. Whitening magnifies a step in pixels by up to 1/ridge.
+            rate *= ridge
         return torch.optim.SGD([self.images.values], rate, momentum)
 
     def step(self, index: int) -> Tensor:
