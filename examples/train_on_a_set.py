@@ -12,6 +12,7 @@ folder = sys.argv[1] if len(sys.argv) > 1 else "out"
 job = Client().submit(dataset="digits", method={"name": "dm", "steps": 100}, effort="quick", evaluation=None)
 job.wait().download(folder)
 
+torch.manual_seed(0)
 condensed = load(folder)
 network = nn.Sequential(nn.Flatten(), nn.LazyLinear(64), nn.ReLU(), nn.Linear(64, len(condensed.classes)))
 optimizer = torch.optim.Adam(network.parameters(), lr=0.01)
