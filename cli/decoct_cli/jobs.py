@@ -113,12 +113,12 @@ def _show(job: "Job", as_json: bool) -> None:
 
 
 def _line(job: "Job") -> str:
-    from decoct.progress_bar import in_words
+    from decoct.progress_bar import time_left
     from decoct_report.table import method_label
 
     plan, progress, note = job.state.plan, job.state.progress, job.error or ""
     if job.status == "running" and progress:
-        left = f", about {in_words(progress.eta_seconds)} left" if progress.eta_seconds else ""
-        note = f"{progress.stage} {progress.done / progress.total:.0%}{left}"
+        stage = f"{progress.stage} {progress.done / progress.total:.0%}"
+        note = ", ".join(filter(None, [stage, time_left(progress)]))
     what = f"{plan['dataset']['name']}, {method_label(plan)}, ipc {plan['ipc']}, {plan['effort']}"
     return f"{job.id}  {job.status:<9}  {what}  {note}".rstrip()

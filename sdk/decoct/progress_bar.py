@@ -16,6 +16,10 @@ def in_words(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
+def time_left(progress: Progress) -> str:
+    return f"about {in_words(progress.eta_seconds)} left" if progress.eta_seconds else ""
+
+
 @contextmanager
 def progress_bar(visible: bool = True) -> Iterator[Callable[[Progress | None], None]]:
     """Yields a function that shows a progress; None means that no step has been taken yet."""
@@ -36,7 +40,6 @@ def progress_bar(visible: bool = True) -> Iterator[Callable[[Progress | None], N
             if progress.stage != stage:
                 display.update(bar, total=1, completed=1, left="", visible=stage != "waiting")
                 stage, bar = progress.stage, display.add_task(progress.stage, left="")
-            left = f"about {in_words(progress.eta_seconds)} left" if progress.eta_seconds else ""
-            display.update(bar, total=progress.total, completed=progress.done, left=left)
+            display.update(bar, total=progress.total, completed=progress.done, left=time_left(progress))
 
         yield show

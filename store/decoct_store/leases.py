@@ -75,13 +75,7 @@ class Lease:
         )
 
     def report_progress(self, progress: Progress, *, as_event: bool) -> None:
-        if as_event:
-            self._write(progress=progress.model_dump())
-            return
-        with self._held() as (connection, _):
-            connection.execute(
-                sa.update(jobs).where(jobs.c.id == self.job_id).values(progress=progress.model_dump())
-            )
+        self._write(progress=progress.model_dump(), as_event=as_event)
 
     def load_checkpoint(self, name: str) -> bytes | None:
         with self._held() as (_, job):

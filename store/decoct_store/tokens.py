@@ -30,10 +30,8 @@ class Tokens:
         with self.database.writing() as connection:
             connection.execute(sa.delete(tokens).where(tokens.c.sha256 != _hash(token)))
         if not self.accepts(token):
-            with (
-                suppress(IntegrityError),
-                self.database.writing() as connection,
-            ):  # another API may be starting
+            # Another API may be starting, and insert it first.
+            with suppress(IntegrityError), self.database.writing() as connection:
                 connection.execute(sa.insert(tokens).values(sha256=_hash(token)))
 
 

@@ -11,10 +11,15 @@ FINISHED = ("succeeded", "failed", "cancelled")
 
 
 def change(
-    database: Database, connection: sa.Connection, where: sa.ColumnElement[bool], **values: Any
+    database: Database,
+    connection: sa.Connection,
+    where: sa.ColumnElement[bool],
+    *,
+    as_event: bool = True,
+    **values: Any,
 ) -> sa.RowMapping | None:
-    """Updates the job that `where` picks, if any. A new status or progress becomes an event."""
-    kind = next((each for each in ("status", "progress") if each in values), None)
+    """Updates the job that `where` picks, if any. With `as_event`, a new status or progress is told of."""
+    kind = next((each for each in ("status", "progress") if as_event and each in values), None)
     if kind:
         values["last_event"] = jobs.c.last_event + 1
     if kind == "status":

@@ -51,11 +51,8 @@ class FencedCheckpoints:
     def put(self, name: str, data: bytes) -> None:
         try:
             self.lease.save_checkpoint(name, data)
-        except (
-            DBAPIError,
-            StorageError,
-            OSError,
-        ) as error:  # no reason to throw away the work since the last
+        except (DBAPIError, StorageError, OSError) as error:
+            # No reason to throw away the work since the last one.
             log.warning("Job %s: a checkpoint was not saved: %s", self.lease.job_id, error)
 
 

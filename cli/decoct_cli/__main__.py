@@ -1,3 +1,0 @@
-from decoct_cli.main import main
-
-main()
