@@ -12,6 +12,7 @@ from decoct import load
 from decoct.datasets import BUILT_IN, DatasetInfo
 from decoct.estimate import Seconds
 from decoct.plan import make_plan
+from decoct.settings.methods import flags
 from decoct.spec import parse
 from decoct_core import pipeline
 from decoct_core.assemble import Assembly
@@ -20,8 +21,47 @@ from decoct_core.data.readers import read_digits
 from decoct_core.host import Host
 from decoct_core.loop import Driver
 
+_EXPERTS = {
+    "steps": 3,
+    "student_steps": 3,
+    "experts": 2,
+    "kept_epochs": 3,
+    "start_bound": 2,
+    "matched_epochs": 2,
+    "epoch_steps": 2,
+    "expert_batch": 8,
+    "image_rate": 10,
+}
 SMALL = {
     "random": {},
+    "herding": {"teacher_epochs": 2},
+    "k-center": {"teacher_epochs": 2},
+    "k-means": {"teacher_epochs": 2},
+    "dd": {"steps": 3, "real_images": 10, "passes": 2},
+    "dcc": {
+        "steps": 5,
+        "real_batch": 6,
+        "steps_per_network": 3,
+        "network_epochs": 2,
+        "warmup_networks": 1,
+        "warmup_steps": 2,
+        "siamese": True,
+    },
+    "acc-dd": {
+        "steps": 10,
+        "tiles": 2,
+        "real_batch": 6,
+        "synthetic_batch": 5,
+        "pretrained_networks": 2,
+        "pretraining_epochs": 1,
+        "steps_per_network": 2,
+        "network_steps": 2,
+        "network_batch": 8,
+    },
+    "mtt": _EXPERTS,
+    "datm": _EXPERTS | {"first_bound": 1, "growth_steps": 2, "expert_epochs": 4, "skip_above": None},
+    "frepo": {"steps": 5, "image_rate": 0.01, "real_images": 10, "pool_size": 2, "network_steps": 3},
+    "sre2l": {"steps": 3, "teacher_epochs": 2, "teacher_batch": 16},
     "dc": {"steps": 4, "real_batch": 6, "steps_per_network": 3, "network_epochs": 2},
     "dsa": {"steps": 4, "real_batch": 6, "steps_per_network": 3, "network_epochs": 2},
     "dm": {"steps": 4, "real_batch": 6},
@@ -37,7 +77,8 @@ SMALL = {
     },
     "auto": {"steps": 4, "tiles": 2, "teachers": 2, "teacher_epochs": 2, "snapshots": 2, "mean_images": 5},
 }
-SYNTHESIS = [name for name in SMALL if name != "random"]
+SYNTHESIS = [name for name in SMALL if "guard" in flags(name)]
+SELECTION = [name for name in SMALL if name not in SYNTHESIS]
 FLAGS = {
     "guard": {"pool_networks": 2, "pool_epochs": 1},
     "rdc": {"epochs": 3, "warmup_epochs": 1, "batch": 16, "views": 2, "unlabelled_weight": 1},

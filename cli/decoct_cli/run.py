@@ -53,9 +53,9 @@ def _earlier_result(plan: "Plan", out: Path) -> "Report | None":
 
     from decoct.artifact import CONDENSED_FILE
     from decoct.report import REPORT_FILE, Report
-    from decoct_report.files import PREVIEW_FILE
+    from decoct_report.files import RESULT_FILES
 
-    if not any((out / name).exists() for name in (CONDENSED_FILE, PREVIEW_FILE, REPORT_FILE)):
+    if not any((out / name).exists() for name in RESULT_FILES):
         return None
     taken = DecoctError(f"{out} holds another result; choose another --out, or pass --overwrite")
     try:
@@ -76,7 +76,7 @@ def _run(plan: "Plan", out: Path) -> "Report":
     from decoct_core.data.library import Library
     from decoct_core.host import FolderShelf, Host, Stopped
     from decoct_core.loop import digest
-    from decoct_report.files import write_files
+    from decoct_report.files import RESULT_FILES, write_files
 
     stop = threading.Event()
 
@@ -93,7 +93,10 @@ def _run(plan: "Plan", out: Path) -> "Report":
         with FileLock(out / _CHECKPOINTS / "lock", blocking=False), progress_bar() as show:
             host = Host(FolderShelf(home() / "cache"), FolderShelf(work), show, stop.is_set)
             report = pipeline.run(plan, Library.of_this_machine(), host, work)
-            for file in write_files(report, work):
+            files = write_files(report, work)
+            for name in RESULT_FILES:  # an overwritten result's teacher must not pass for this one's
+                (out / name).unlink(missing_ok=True)
+            for file in files:
                 file.replace(out / file.name)
     except Timeout:
         raise DecoctError(f"Another run is writing to {out}; choose another --out") from None

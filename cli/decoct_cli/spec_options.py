@@ -20,11 +20,12 @@ def build_spec(
     ] = None,
     dataset: Annotated[str | None, Option(help="digits, mnist, cifar10 and so on.")] = None,
     noise: Annotated[str | None, Option(help="symmetric:0.4, asymmetric:0.4, human:worse or none.")] = None,
-    method: Annotated[str | None, Option(help="auto, random, dc, dsa, dm or idm.")] = None,
-    network: Annotated[str | None, Option(help="convnet or resnet18.")] = None,
+    method: Annotated[str | None, Option(help="auto, random, dc, dm, idm, mtt and so on.")] = None,
+    network: Annotated[str | None, Option(help="convnet, resnet18, lenet and so on.")] = None,
     ipc: Annotated[int | None, Option(help="Images per class.")] = None,
     guard: Annotated[bool | None, Option("--guard/--no-guard", help="Robustness to attacks.")] = None,
     rdc: Annotated[bool | None, Option("--rdc/--no-rdc", help="Robustness to wrong labels.")] = None,
+    relabel: Annotated[str | None, Option(help="dividemix, to clean the labels first, or none.")] = None,
     attack: Annotated[list[str] | None, Option(help="linf, linf-strong or l2. Repeatable.")] = None,
     effort: Annotated[str | None, Option(help="full or quick.")] = None,
     seed: Annotated[int | None, Option(help="The seed of all randomness but the noise's.")] = None,
@@ -36,9 +37,9 @@ def build_spec(
     spec = _read(file) if file else {}
     plain = {"dataset": dataset, "ipc": ipc, "attacks": attack, "effort": effort, "seed": seed}
     spec |= {key: value for key, value in plain.items() if value is not None}
-    for key, name in (("method", method), ("network", network)):
+    for key, name in (("method", method), ("network", network), ("relabel", relabel)):
         if name and _as_object(spec.get(key)).get("name") != name:
-            spec[key] = name
+            spec[key] = None if (key, name) == ("relabel", "none") else name
     for key, switch in (("guard", guard), ("rdc", rdc)):
         if switch is not None:
             spec[key] = switch and (spec.get(key) or True)
@@ -89,7 +90,7 @@ def _assign(spec: Spec, setting: str) -> None:
     for group in groups:
         if isinstance(spec.get(group), list):
             raise DecoctError(f"--set cannot reach into the list {group}; give the whole list as JSON")
-        default = {"method": "auto", "network": "convnet"}.get(group)
+        default = {"method": "auto", "relabel": "dividemix"}.get(group)
         spec[group] = _as_object(spec.get(group, default))
         spec = spec[group]
     try:

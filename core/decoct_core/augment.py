@@ -1,4 +1,4 @@
-"""Differentiable augmentation (Zhao and Bilen, 2021), and the two lighter kinds that recipes use.
+"""Differentiable augmentation (Zhao and Bilen, 2021), and the other kinds that recipes use.
 
 Every operation is a case of one transform: a colour change, an affine warp and a hole. A batch in
 which each class drew another operation therefore needs no loop. The fill is 0 in the network's space.
@@ -86,7 +86,7 @@ def _cutout(transform: Transform, rows: Indices, draw: np.random.Generator) -> N
 
 
 def _flip(transform: Transform, rows: Indices, draw: np.random.Generator) -> None:
-    transform.warp[rows, 0, 0] = draw.choice([-1, 1], len(rows))
+    transform.warp[rows, 0] *= draw.choice([-1, 1], len(rows))[:, None]
 
 
 def _shift(share: float) -> Operation:
@@ -114,11 +114,24 @@ def _rotate(degrees: float) -> Operation:
     return rotate
 
 
+def _resized_crop(transform: Transform, rows: Indices, draw: np.random.Generator) -> None:
+    """8% to 100% of the area, with sides of 3:4 to 4:3."""
+    area, aspect = draw.uniform(0.08, 1, len(rows)), (4 / 3) ** draw.uniform(-1, 1, len(rows))
+    extent = np.sqrt([area * aspect, area / aspect]).clip(max=1)
+    transform.warp[rows, 0, 0], transform.warp[rows, 1, 1] = extent
+    transform.warp[rows, :, 2] = draw.uniform(extent - 1, 1 - extent).T
+
+
+_WARPS = [_shift(1 / 8), _scale(1 / 1.2, 1.2), _rotate(15)]
 # One choice is drawn, and all of its operations are applied.
 _CHOICES: dict[Augmentation, list[list[Operation]]] = {
     "none": [[]],
     "shift": [[_flip, _shift(1 / 16)]],
     "dsa": [[_colour], [_shift(1 / 8)], [_cutout], [_flip], [_scale(1 / 1.2, 1.2)], [_rotate(15)]],
+    "crop": [[_flip, _shift(1 / 8)]],
+    "resized-crop": [[_resized_crop, _flip]],
+    "idc": [[_colour, warp, _flip] for warp in _WARPS],
+    "idc-cutout": [[_colour, warp, _flip, _cutout] for warp in _WARPS],
     "dc": [[_shift(1 / 8)], [_scale(0.8, 1.2)], [_rotate(45)]],
 }
 
@@ -127,7 +140,7 @@ class Augmenter:
     def __init__(self, kind: Augmentation, flip: bool) -> None:
         allowed = ([op for op in choice if flip or op is not _flip] for choice in _CHOICES[kind])
         self.choices = [choice for choice in allowed if choice] or [[]]
-        self.one_choice_per_batch = kind == "dsa"
+        self.one_choice_per_batch = kind in ("dsa", "idc", "idc-cutout")
 
     def siamese(self, stream: Stream, groups: int, size: Sequence[int]) -> Transform:
         """Each group draws its own operation and parameters. Apply it to the real and the synthetic side."""

@@ -1,10 +1,13 @@
 """Fitting the work to the device: allocation, uploads, and how many images go into one pass."""
 
 import ctypes
+import math
 import platform
+import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -43,6 +46,14 @@ def resident(images: Tensor, device: torch.device) -> Tensor:
     """On the device where they leave room to work, and otherwise where they are."""
     crowded = device.type == "cuda" and images.nbytes > _memory(device) // 4
     return images if crowded else images.to(device)
+
+
+def storage(shape: tuple[int, ...], device: torch.device) -> Tensor:
+    """Room for floats: on the device where that leaves room to work, and otherwise in a temporary file."""
+    if 4 * math.prod(shape) <= _memory(device) // 4:
+        return torch.empty(shape, device=device)
+    with tempfile.TemporaryFile() as file:
+        return torch.from_numpy(np.memmap(file, np.float32, "w+", shape=shape))
 
 
 def images_in_memory(activations: int, device: torch.device) -> int:

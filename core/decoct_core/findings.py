@@ -1,4 +1,4 @@
-"""What the report says about the labels and the run. Only here do true labels meet RDC's."""
+"""What the report says about the labels and the run. Only here do true labels meet the sorted ones."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from decoct.plan import Plan
-from decoct.report import RdcEpoch
+from decoct.report import RdcEpoch, Relabelling
 from decoct_core.data.real import UNLABELLED, RealData
 from decoct_core.device import chunks
 from decoct_core.randomness import Indices
@@ -35,6 +35,12 @@ def rdc_epochs(learner: Learner, true_labels: Indices) -> Iterator[RdcEpoch]:
         )
 
 
+def relabelling(real: RealData, true_labels: Indices) -> Relabelling:
+    return Relabelling(
+        changed=int((real.labels != real.given).sum()), accuracy=(real.labels == true_labels).mean()
+    )
+
+
 def _share(mask: Mask) -> float | None:
     return float(mask.mean()) if len(mask) else None
 
@@ -52,6 +58,7 @@ def warnings(plan: Plan, classes: list[str], real: RealData) -> Iterator[str]:
         if not count:
             yield f"No training image is labelled {name!r}, so the set has none of that class."
         elif label in real.emptied:
-            yield f"RDC's golden set has no image of class {name!r}, so that class kept its given labels."
+            source = "DivideMix left" if plan.relabel else "RDC's golden set has"
+            yield f"{source} no image of class {name!r}, so that class kept its given labels."
         elif count < plan.images_per_class:
             yield f"Class {name!r} has {count} real images for {plan.images_per_class} synthetic ones."

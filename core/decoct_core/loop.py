@@ -23,6 +23,9 @@ _SOURCE = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.rg
 _TICK_SECONDS = 0.5
 _CHECKPOINT_SHARE = 0.05  # of the job's time, at most
 
+# A stage may run in equal parts, each with its own checkpoint and cache entry: which one, and of how many.
+Part = tuple[int, int]
+
 
 class Task(Protocol):
     """Work in numbered steps. A step depends only on its number and on the task's state."""
@@ -50,8 +53,8 @@ class _Run(Stateful):
 
     saved = ("tasks", "losses", "seconds")
 
-    def __init__(self, tasks: Sequence[Task]) -> None:
-        self.tasks = list(tasks)
+    def __init__(self, stage: Stage, tasks: Sequence[Task], part: Part) -> None:
+        self.stage, self.tasks, self.part = stage, list(tasks), part
         self.starts = [0, *accumulate(task.steps for task in tasks)]
         self.total = self.starts[-1]
         self.losses = torch.full((self.total,), torch.nan, dtype=torch.float32)  # NaN: not taken yet
@@ -82,44 +85,53 @@ class Driver:
         self.seconds: dict[str, float] = {}
         self.from_cache: list[str] = []
 
-    def run(self, stage: Stage, tasks: Sequence[Task], *, mend: str, cache_as: str | None = None) -> Tensor:
+    def run(
+        self,
+        stage: Stage,
+        tasks: Sequence[Task],
+        *,
+        mend: str,
+        cache_as: str | None = None,
+        part: Part = (0, 1),
+    ) -> Tensor:
         """Takes the tasks to their end, from the cache or a checkpoint where there is one.
 
         Returns every step's loss. `mend` is what to tell the user if they diverge.
         """
-        run, checkpoint = _Run(tasks), f"{stage}-{self.job_digest}"
-        if saved := self.host.checkpoints.get(checkpoint):
+        run, cache, checkpoints = _Run(stage, tasks, part), self.host.cache, self.host.checkpoints
+        checkpoint, cached = f"{stage}-{part[0]}-{self.job_digest}", f"{stage}-{cache_as}"
+        own = checkpoints.get(checkpoint)  # empty once its result has moved to the cache
+        if saved := own or (cache_as and cache.get(cached)):
             run.restore(saved)
-        elif cache_as and (saved := self.host.cache.get(f"{stage}-{cache_as}")):
-            run.restore(saved)
-            run.seconds = 0
-            self.from_cache.append(stage)
-        del saved
+            if own is None:
+                run.seconds = 0
+                self.from_cache = list(dict.fromkeys([*self.from_cache, stage]))
+        del own, saved
         if run.done < run.total:
-            finished = self._drive(stage, run, checkpoint, mend)
+            self._drive(run, checkpoint, mend)
             if cache_as:
-                self.host.cache.put(f"{stage}-{cache_as}", finished)
-        self.seconds[stage] = run.seconds
+                cache.put(cached, run.to_bytes())
+            checkpoints.put(checkpoint, b"" if cache_as else run.to_bytes())
+        self.seconds[stage] = self.seconds.get(stage, 0) + run.seconds
         return run.losses
 
-    def _drive(self, stage: Stage, run: _Run, checkpoint: str, mend: str) -> bytes:
+    def _drive(self, run: _Run, checkpoint: str, mend: str) -> None:
         save_at = time.monotonic() + self.host.checkpoint_seconds
-        self._report(stage, run, loss=None)
+        self._report(run, loss=None)
         while True:
             first = run.done
             losses = self._tick(run)
             if not losses.isfinite().all():
                 step = first + int(losses.isfinite().int().argmin()) + 1
-                raise Diverged(f"The {stage} stage diverged at step {step} of {run.total}; {mend}")
+                raise Diverged(f"The {run.stage} stage diverged at step {step} of {run.total}; {mend}")
             run.losses[first : first + len(losses)] = losses
-            self._report(stage, run, float(losses.mean()))
+            self._report(run, float(losses.mean()))
+            if run.done == run.total:
+                return
 
-            finished, stopping, now = run.done == run.total, self.host.should_stop(), time.monotonic()
-            if finished or stopping or now >= save_at:
-                data = run.to_bytes()
-                self.host.checkpoints.put(checkpoint, data)
-                if finished:
-                    return data
+            stopping, now = self.host.should_stop(), time.monotonic()
+            if stopping or now >= save_at:
+                self.host.checkpoints.put(checkpoint, run.to_bytes())
                 if stopping:
                     raise Stopped
                 cost = time.monotonic() - now
@@ -136,13 +148,14 @@ class Driver:
         run.seconds += time.monotonic() - started
         return on_host
 
-    def _report(self, stage: Stage, run: _Run, loss: float | None) -> None:
-        done, eta = run.done, None
-        if done:
-            whole = run.seconds * run.total / done
+    def _report(self, run: _Run, loss: float | None) -> None:
+        (number, parts), stage, eta = run.part, run.stage, None
+        done, total = number * run.total + run.done, parts * run.total
+        if run.done:
+            whole = run.seconds * total / run.done
             stages = list(self.expected)
             later = sum(self.expected[each] for each in stages[stages.index(stage) + 1 :])
             # A stage that takes a moment says nothing about this machine's speed.
             pace = (whole + 1) / (self.expected[stage] + 1)
-            eta = whole * (1 - done / run.total) + later * pace
-        self.host.progress(Progress(stage=stage, done=done, total=run.total, eta_seconds=eta, loss=loss))
+            eta = whole * (1 - done / total) + later * pace
+        self.host.progress(Progress(stage=stage, done=done, total=total, eta_seconds=eta, loss=loss))

@@ -4,8 +4,6 @@ from pathlib import Path
 
 import torch
 
-from decoct.artifact import CONDENSED_FILE
-from decoct.condensed import load
 from decoct.estimate import Seconds, estimate
 from decoct.plan import Plan
 from decoct.report import DatasetSummary, Report
@@ -38,10 +36,10 @@ def run(plan: Plan, library: Library, host: Host, out: Path) -> Report:
     assembly.relabel()
     method = assembly.method()
     losses = driver.run("condense", [method], mend=assembly.mend())
-    export(out / CONDENSED_FILE, method.result(), assembly.preprocess, plan, dataset)
+    export(out, method.result(), assembly.preprocess, plan, dataset)
     del method  # its networks' memory is the students' now
 
-    evaluations = evaluate(load(out / CONDENSED_FILE), data.scored, plan, driver, device)
+    evaluations = evaluate(out, data.scored, plan, driver, device)
 
     return Report(
         plan=plan.model_dump(mode="json"),
@@ -55,6 +53,7 @@ def run(plan: Plan, library: Library, host: Host, out: Path) -> Report:
         ),
         evaluations=evaluations,
         rdc=list(findings.rdc_epochs(assembly.learner, data.true_labels)) if assembly.learner else [],
+        relabelling=findings.relabelling(assembly.real, data.true_labels) if plan.relabel else None,
         losses=findings.loss_curve(losses),
         seconds=Seconds(**driver.seconds),
         from_cache=driver.from_cache,

@@ -1,52 +1,22 @@
-"""The one trainer, for teachers, pools, RDC's learner and students."""
+"""The one trainer, for teachers, experts, pools, the networks that sort labels, and students."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
+import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from decoct.settings.recipes import Recipe, Schedule
+from decoct.settings.recipes import Recipe
 from decoct_core.augment import Augmenter
 from decoct_core.device import chunks, upload
+from decoct_core.losses import Loss, backpropagate, criterion_of, plain_loss
+from decoct_core.mixing import mix
 from decoct_core.networks.network import Network
+from decoct_core.optimizers import optimizer_of, rate_factor, set_rate
 from decoct_core.randomness import Indices, Stream, sample
 from decoct_core.state import Stateful
-
-Logits = Callable[[Tensor], Tensor]
-# A pure function of a model, its inputs and their labels. It returns the mean loss and the logits.
-Loss = Callable[[Logits, Tensor, Tensor], tuple[Tensor, Tensor]]
-
-_COSINE_WARMUP = 0.1
-
-
-def cross_entropy(model: Logits, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    logits = model(inputs)
-    return F.cross_entropy(logits, labels), logits
-
-
-def backpropagate(losses: Iterable[Tensor], into: list[Tensor]) -> Tensor:
-    """Adds each loss's gradient as it comes, so one graph lives at a time. Returns their sum."""
-    values = []
-    for loss in losses:
-        loss.backward(inputs=into)
-        values.append(loss.detach())
-    return torch.stack(values).sum()
-
-
-def rate_factor(schedule: Schedule, index: int, steps: int) -> float:
-    if schedule == "cosine":
-        return min(1, (index + 1) / (_COSINE_WARMUP * steps)) * (1 + math.cos(math.pi * index / steps)) / 2
-    if schedule == "constant":
-        return 1
-    return 0.1 ** (index * {"halves": 2, "thirds": 3}[schedule] // steps)
-
-
-def set_rate(optimizer: torch.optim.Optimizer, rate: float) -> None:
-    optimizer.param_groups[0]["lr"] = rate
 
 
 class Examples(Protocol):
@@ -69,27 +39,30 @@ class TensorExamples:
 
 
 class Trainer(Stateful):
+    """A subclass changes a part of `step`: `rate`, `views`, `losses` or `gradient`."""
+
     saved: ClassVar[tuple[str, ...]] = ("network", "optimizer", "right", "seen")
 
     def __init__(
-        self, network: Network, recipe: Recipe, examples: Examples, stream: Stream, loss: Loss = cross_entropy
+        self, network: Network, recipe: Recipe, examples: Examples, stream: Stream, loss: Loss = plain_loss
     ) -> None:
-        self.network, self.recipe, self.examples, self.stream, self.loss = (
-            network,
-            recipe,
-            examples,
-            stream,
-            loss,
-        )
-        self.steps = recipe.steps(len(examples))
-        self.augment = Augmenter(recipe.augmentation, recipe.flip)
+        self.network, self.recipe, self.stream, self.loss = network, recipe, stream, loss
+        self.augment, self.criterion = Augmenter(recipe.augmentation, recipe.flip), criterion_of(recipe)
         self.weights: list[Tensor] = list(network.parameters())
-        self.optimizer = torch.optim.SGD(
-            self.weights, recipe.rate, recipe.momentum, weight_decay=recipe.weight_decay, foreach=True
-        )
+        self.optimizer = optimizer_of(recipe, self.weights)
         self.right = torch.zeros((), dtype=torch.int64, device=network.device)
         self.seen = 0
+        self.study(examples)
+
+    def study(self, examples: Examples) -> None:
+        self.examples, self.steps = examples, self.recipe.steps(len(examples))
         self._order: tuple[int, Indices] | None = None
+
+    def restart(self) -> None:
+        """For a network that has been given other weights."""
+        self.optimizer.state.clear()
+        self.right.zero_()
+        self.seen = 0
 
     @property
     def accuracy(self) -> Tensor:
@@ -97,12 +70,10 @@ class Trainer(Stateful):
         return self.right / max(1, self.seen)
 
     def step(self, index: int) -> Tensor:
-        set_rate(self.optimizer, self.recipe.rate * rate_factor(self.recipe.schedule, index, self.steps))
-        stream = self.stream / index
-        inputs, labels = self.examples.take(self.batch(index))
-        loss = backpropagate(
-            self.losses(self.augment(inputs, stream / "augment"), labels, index), self.weights
-        )
+        set_rate(self.optimizer, self.rate(index))
+        inputs, labels = self.views(index)
+        with self.network.batch_statistics():
+            loss = self.gradient(inputs, labels, index)
         self.optimizer.step()
         self.optimizer.zero_grad()
         return loss
@@ -112,19 +83,34 @@ class Trainer(Stateful):
         for index in range(number * self.steps, (number + 1) * self.steps):
             self.step(index)
 
+    def rate(self, index: int) -> float:
+        return self.recipe.rate * rate_factor(self.recipe, index % self.steps, self.steps)
+
     def batch(self, index: int) -> Indices:
         count, size = len(self.examples), self.recipe.batch
         if self.recipe.unit == "steps":
             return sample((self.stream / index / "batch").generator(), count, size)
         epoch, position = divmod(index, self.steps // self.recipe.length)
         if self._order is None or self._order[0] != epoch:
-            self._order = epoch, (self.stream / "order" / epoch).generator().permutation(count)
+            draw = (self.stream / "order" / epoch).generator()
+            self._order = epoch, draw.permutation(count) if self.recipe.shuffle else np.arange(count)
         return self._order[1][position * size : (position + 1) * size]
+
+    def views(self, index: int) -> tuple[Tensor, Tensor]:
+        """The step's inputs and labels, as the network sees them."""
+        stream, (inputs, labels) = self.stream / index, self.examples.take(self.batch(index))
+        augmented = self.augment(inputs, stream / "augment")
+        return mix(augmented, labels, self.network.head.out_features, self.recipe, stream / "mix")
+
+    def gradient(self, inputs: Tensor, labels: Tensor, index: int) -> Tensor:
+        """Leaves it in the weights' `grad`, and returns the loss."""
+        return backpropagate(self.losses(inputs, labels, index), self.weights)
 
     def losses(self, inputs: Tensor, labels: Tensor, index: int) -> Iterator[Tensor]:
         """Terms that add up to the batch's loss."""
+        classes = labels if labels.ndim == 1 else labels.argmax(1)
         for part in chunks(len(labels), self.network.images_per_pass):
-            loss, logits = self.loss(self.network, inputs[part], labels[part])
-            self.right += (logits.argmax(1) == labels[part]).sum()
+            loss, logits = self.loss(self.network, inputs[part], labels[part], self.criterion)
+            self.right += (logits.argmax(1) == classes[part]).sum()
             self.seen += len(logits)
             yield loss * (len(logits) / len(labels))

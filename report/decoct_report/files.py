@@ -2,15 +2,17 @@
 
 from pathlib import Path
 
-from decoct.artifact import CONDENSED_FILE
+from decoct.artifact import CONDENSED_FILE, TEACHER_FILE
 from decoct.report import REPORT_FILE, Report
 from decoct_report.preview import draw_preview
 
 PREVIEW_FILE = "preview.png"
+# All that a job may leave. The report comes last: a folder that has it is whole.
+RESULT_FILES = (CONDENSED_FILE, TEACHER_FILE, PREVIEW_FILE, REPORT_FILE)
 
 
 def write_files(report: Report, folder: Path) -> list[Path]:
     """Returns all of a job's files, the set included."""
     draw_preview(folder / CONDENSED_FILE).save(folder / PREVIEW_FILE)
     (folder / REPORT_FILE).write_text(report.model_dump_json(indent=2), encoding="utf-8")
-    return [folder / name for name in (CONDENSED_FILE, PREVIEW_FILE, REPORT_FILE)]
+    return [folder / name for name in RESULT_FILES if (folder / name).exists()]

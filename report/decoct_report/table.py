@@ -10,11 +10,11 @@ from rich.text import Text
 
 from decoct.progress_bar import in_words
 from decoct.report import AttackScore, EvaluationResult, Report, Score
-from decoct.settings.networks import PUBLISHED_WIDTHS
 
 
 def method_label(plan: Mapping[str, Any]) -> str:
-    return " + ".join([plan["method"]["name"], *(flag.upper() for flag in ("rdc", "guard") if plan[flag])])
+    added = {"relabel": "DivideMix", "rdc": "RDC", "guard": "GUARD"}
+    return " + ".join([plan["method"]["name"], *(name for key, name in added.items() if plan.get(key))])
 
 
 def result_table(reports: Sequence[Report]) -> Group:
@@ -39,8 +39,7 @@ def result_table(reports: Sequence[Report]) -> Group:
 def _students(result: EvaluationResult, plan: Mapping[str, Any]) -> str:
     """With whatever departs from the protocol, so that no figure passes for a comparable one."""
     parts = [f"{len(result.clean.runs)} × {result.network}", result.protocol]
-    if result.width != PUBLISHED_WIDTHS.get(result.network):
-        parts.append(f"width {result.width}")
+    parts += [f"{option} {value}" for option, value in result.departures.items()]
     if epochs := plan["evaluation"]["epochs"]:
         parts.append(f"{epochs} epochs")
     if result.split != "test":

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from decoct.settings.recipes import Recipe
 
 CONDENSED_FILE = "condensed.safetensors"
+TEACHER_FILE = "teacher.safetensors"
 METADATA_KEY = "decoct"
 
 

@@ -28,6 +28,8 @@ class CondensedSet(Dataset[tuple[Tensor, Tensor]]):
     labels: Tensor
     preprocess: Preprocess  # what the set's recipe does to any image before the network sees it
     metadata: Metadata
+    soft_labels: Tensor | None = None  # N×classes, where the recipe trains on them
+    step_sizes: Tensor | None = None  # where they were learnt
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -52,6 +54,8 @@ def load(path: str | PathLike[str]) -> CondensedSet:
     preprocess = Preprocess(
         tensors["mean"], tensors["std"], tensors.get("whitening"), tensors.get("whitening_mean")
     )
-    return CondensedSet(
-        decode(tensors["images"], metadata.image_size), tensors["labels"], preprocess, metadata
+    images, learnt = (
+        decode(tensors["images"], metadata.image_size),
+        map(tensors.get, ("soft_labels", "step_sizes")),
     )
+    return CondensedSet(images, tensors["labels"], preprocess, metadata, *learnt)

@@ -49,6 +49,14 @@ BUILT_IN = {
             name="cifar100", shape=(3, 32, 32), classes=100, train=50_000, test=10_000,
             mean=(0.5071, 0.4866, 0.4409), std=(0.2673, 0.2564, 0.2762), flip=True, presets="cifar10",
         ),
+        DatasetInfo(
+            name="imagenette", shape=(3, 224, 224), classes=10, train=9469, test=3925,
+            mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225), flip=True, presets="cifar10",
+        ),
+        DatasetInfo(
+            name="tiny-imagenet", shape=(3, 64, 64), classes=200, train=100_000, test=10_000,
+            mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225), flip=True, presets="cifar10",
+        ),
     )
 }  # fmt: skip
 

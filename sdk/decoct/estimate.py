@@ -10,8 +10,12 @@ from typing import Literal
 from pydantic import BaseModel
 
 from decoct.datasets import validation_size
+from decoct.layers import layers
 from decoct.plan import Plan
-from decoct.settings.methods import Auto, Dm, Idm, Synthesis, Work
+from decoct.settings.flags import Rdc
+from decoct.settings.methods.base import Synthesis, Work
+from decoct.settings.methods.gradients import AccDd
+from decoct.settings.methods.means import Dm, Idm
 from decoct.settings.networks import NetworkSettings
 
 Stage = Literal["relabel", "prepare", "condense", "evaluate"]
@@ -22,7 +26,7 @@ _SECONDS_PER_IMAGE = 8e-6
 _SECONDS_PER_WHITENING_ENTRY = 8e-12
 # In forward passes.
 _TRAINING = 3.4
-_GUARDED_TRAINING = 22
+_GUARDED_TRAINING = {"gradient-difference": 22, "loss-difference": 8}
 _ATTACK_STEP = 1.2  # most images are wrong or fooled early, and drop out
 
 
@@ -41,31 +45,52 @@ class Seconds(BaseModel):
 
 def estimate(plan: Plan) -> Seconds:
     """Seconds on two CPU cores, from an empty cache."""
-    classes, method = plan.dataset.classes, plan.method
-    forward = _forward_seconds(plan.network, plan.dataset.shape)
+    classes, method, guard = plan.dataset.classes, plan.method, plan.guard
+    images = classes * plan.images_per_class
+    relabel, prepare = Work(), method.preparation(plan.train_images)
+    condense = method.work(classes, images, plan.train_images)
+    if isinstance(method, Dm) and guard:
+        if guard.pool == "online":
+            condense = condense._replace(real_loss=method.steps * guard.pool_epochs * images)
+        else:
+            prepare = Work(real_loss=guard.pool_networks * guard.pool_epochs * plan.train_images)
+    if plan.rdc:
+        relabel, condense = _with_rdc(plan, plan.rdc, condense)
+    if cleaning := plan.relabel:
+        split = (cleaning.epochs - cleaning.warmup_epochs) * plan.train_images
+        relabel = Work(8 * split, 2 * cleaning.epochs * plan.train_images + 2 * split)
+    return Seconds(
+        relabel=_seconds(plan, relabel, cleaning.network if cleaning else plan.network),
+        prepare=_seconds(plan, prepare, plan.network),
+        condense=_seconds(plan, condense, plan.network),
+        evaluate=_evaluation(plan),
+    )
+
+
+def _with_rdc(plan: Plan, rdc: Rdc, work: Work) -> tuple[Work, Work]:
+    """The work before the condensing, and that of the condensing."""
+    method, relabel = plan.method, Work()
+    seen, sorting = rdc.epochs * plan.train_images, (rdc.epochs - rdc.warmup_epochs) * plan.train_images
+    if isinstance(method, Idm):
+        work = Work(work.embedded + 2 * sorting, work.trained + sorting, seen)
+    elif isinstance(method, AccDd):
+        cycles = method.steps / method.steps_per_network / rdc.epochs
+        mixed = method.steps * method.network_steps * rdc.batch * sorting / seen
+        work = Work(cycles * (sorting + plan.train_images) + mixed, work.trained + mixed, work.real_loss)
+    else:
+        relabel = Work(2 * sorting, seen + sorting)
+    if isinstance(method, Synthesis):
+        views = rdc.views * plan.dataset.classes * min(plan.images_per_class, rdc.contrast_images)
+        work = work._replace(trained=work.trained + 1.4 * method.steps * views)
+    return relabel, work
+
+
+def _seconds(plan: Plan, work: Work, network: NetworkSettings) -> float:
+    forward = _forward_seconds(network, plan.dataset.shape)
     if plan.recipe.whiten:
         forward += _SECONDS_PER_WHITENING_ENTRY * math.prod(plan.dataset.shape) ** 2
-    real_loss = _GUARDED_TRAINING if plan.guard else _TRAINING
-
-    def seconds(work: Work) -> float:
-        return forward * (work.embedded + work.trained * _TRAINING + work.real_loss * real_loss)
-
-    relabel = prepare = 0.0
-    work = method.work(classes, classes * plan.images_per_class)
-    if rdc := plan.rdc:
-        seen, sorting = rdc.epochs * plan.train_images, (rdc.epochs - rdc.warmup_epochs) * plan.train_images
-        if isinstance(method, Idm):
-            work = Work(work.embedded + 2 * sorting, work.trained + sorting, seen)
-        else:
-            relabel = seconds(Work(2 * sorting, seen + sorting))
-        if isinstance(method, Synthesis):
-            per_class = min(plan.images_per_class, rdc.contrast_images)
-            work = work._replace(trained=work.trained + 1.4 * method.steps * rdc.views * classes * per_class)
-    if isinstance(method, Auto):
-        prepare = seconds(Work(real_loss=method.teachers * method.teacher_epochs * plan.train_images))
-    elif isinstance(method, Dm) and (guard := plan.guard):
-        prepare = seconds(Work(real_loss=guard.pool_networks * guard.pool_epochs * plan.train_images))
-    return Seconds(relabel=relabel, prepare=prepare, condense=seconds(work), evaluate=_evaluation(plan))
+    real_loss = _GUARDED_TRAINING[plan.guard.term] if plan.guard else _TRAINING
+    return forward * (work.embedded + work.trained * _TRAINING + work.real_loss * real_loss)
 
 
 def _evaluation(plan: Plan) -> float:
@@ -80,10 +105,7 @@ def _evaluation(plan: Plan) -> float:
 
 
 def _forward_seconds(network: NetworkSettings, shape: tuple[int, int, int]) -> float:
-    channels, height, width = shape
-    pixels = 32 * 32 if network.name == "convnet" and height == width == 28 else height * width
-    # Both summed over the layers, in units of one full-size layer of the network's width.
-    convolutions, activations = (5 / 16, 21 / 16) if network.name == "convnet" else (14.7, 9.4)
-    flops = 18 * pixels * network.width * (channels + convolutions * network.width)
-    values = activations * pixels * network.width
-    return _SECONDS_PER_IMAGE + flops * _SECONDS_PER_FLOP + values * _SECONDS_PER_ACTIVATION
+    counted = layers(network, shape)
+    return (
+        _SECONDS_PER_IMAGE + counted.flops * _SECONDS_PER_FLOP + counted.activations * _SECONDS_PER_ACTIVATION
+    )

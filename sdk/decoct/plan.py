@@ -11,15 +11,16 @@ from decoct.settings.attacks import Attack
 from decoct.settings.base import Effort, Settings, Situation
 from decoct.settings.evaluation import Evaluation
 from decoct.settings.flags import Guard, Rdc
-from decoct.settings.methods import Idm, Method, Synthesis
+from decoct.settings.methods import Method
+from decoct.settings.methods.base import LARGEST_WHITENED_IMAGE, MethodSettings, Synthesis
 from decoct.settings.networks import NetworkSettings
 from decoct.settings.noise import HumanNoise, Noise
+from decoct.settings.pairings import guard_defaults, method_defaults, rdc_defaults
 from decoct.settings.recipes import Recipe
+from decoct.settings.relabel import DivideMix
 from decoct.spec import JobSpec
 
 Group = TypeVar("Group", bound=Settings)
-
-_LARGEST_WHITENED_IMAGE = 64 * 64
 
 
 class Plan(BaseModel, frozen=True):
@@ -31,6 +32,7 @@ class Plan(BaseModel, frozen=True):
     ipc: int
     guard: Guard | None
     rdc: Rdc | None
+    relabel: DivideMix | None = None
     attacks: list[Attack]
     evaluation: Evaluation | None
     recipe: Recipe  # the set's own, for its students
@@ -56,26 +58,27 @@ def make_plan(spec: JobSpec, datasets: Mapping[str, DatasetInfo] = BUILT_IN) -> 
         raise SpecError(Fault("dataset", f"unknown data set {spec.dataset!r}; {mend}"))
     dataset = datasets[spec.dataset]
     available = dataset.train - (validation_size(dataset.train) if _holds_out(spec.evaluation) else 0)
-    situation = Situation(dataset, min(spec.train_images or available, available), spec.ipc, spec.effort)
+    network = spec.network.or_named(spec.method.default_network)
+    train_images = min(spec.train_images or available, available)
+    situation = Situation(dataset, train_images, spec.ipc, spec.effort, network.name)
 
-    rdc = spec.rdc and _settled("rdc", spec.rdc, situation, **_rdc_defaults(spec))
-    method = _settled("method", spec.method, situation, **_method_defaults(spec, rdc, situation))
-    evaluation = spec.evaluation and spec.evaluation.settled(situation)
-    if evaluation:
-        students = [network.settled(situation) for network in evaluation.networks]
-        evaluation = evaluation.model_copy(update={"networks": students})
+    rdc = spec.rdc and _settled("rdc", spec.rdc, situation, **rdc_defaults(spec.method, situation))
+    method = _settled("method", spec.method, situation, **method_defaults(spec.method, rdc, situation))
+    guard = spec.guard and spec.guard.settled(situation, **guard_defaults(spec.guard, method, situation))
+    network = network.condensing(situation, method.network_defaults(situation))
 
     plan = Plan(
         dataset=dataset,
         train_images=situation.train_images,
         noise=spec.noise,
         method=method,
-        network=spec.network.condensing(situation),
+        network=network,
         ipc=spec.ipc,
-        guard=spec.guard and spec.guard.settled(situation),
+        guard=guard,
         rdc=rdc,
+        relabel=spec.relabel and spec.relabel.settled(situation),
         attacks=[_settled(f"attacks.{index}", each, situation) for index, each in enumerate(spec.attacks)],
-        evaluation=evaluation,
+        evaluation=spec.evaluation and _evaluation(spec.evaluation, method, network, situation),
         recipe=method.native_recipe(situation),
         effort=spec.effort,
         seed=spec.seed,
@@ -98,17 +101,15 @@ def _holds_out(evaluation: Evaluation | None) -> bool:
     return evaluation is not None and evaluation.split == "validation"
 
 
-def _rdc_defaults(spec: JobSpec) -> dict[str, Any]:
-    """Only IDM has a published weight for the contrast."""
-    return {} if isinstance(spec.method, Idm) else {"contrast_weight": 0.1, "contrast_scale": "relative"}
-
-
-def _method_defaults(spec: JobSpec, rdc: Rdc | None, situation: Situation) -> dict[str, Any]:
-    """The RDC paper runs IDM from noise, with one step of the images for each of its one network."""
-    if rdc is None or not isinstance(spec.method, Idm) or situation.quick:
-        return {}
-    steps = rdc.recipe(situation.dataset.flip).steps(situation.train_images)
-    return {"steps": steps, "networks_per_step": 1, "start": "noise"}
+def _evaluation(
+    given: Evaluation, method: MethodSettings, network: NetworkSettings, situation: Situation
+) -> Evaluation:
+    needs_teacher = method.native_recipe(situation).labels == "teacher"
+    evaluation = given.settled(situation, **({"protocol": "native"} if needs_teacher else {}))
+    students = [each.settled(situation) for each in evaluation.networks]
+    if evaluation.protocol == "native" and "networks" not in given.model_fields_set:
+        students = [method.native_student(network) or students[0]]
+    return evaluation.model_copy(update={"networks": students})
 
 
 def _faults(spec: JobSpec, plan: Plan) -> Iterator[Fault]:
@@ -121,11 +122,17 @@ def _faults(spec: JobSpec, plan: Plan) -> Iterator[Fault]:
             yield Fault("noise.kind", f"human labels exist only for {' and '.join(HUMAN_LABELS)}")
         elif plan.noise.variant not in (variants := HUMAN_LABELS[dataset.name]):
             yield Fault("noise.variant", f"for {dataset.name}, choose from {', '.join(variants)}")
+    if plan.noise and plan.noise.kind == "dividemix-asymmetric" and dataset.name != "cifar10":
+        yield Fault("noise.kind", "dividemix-asymmetric pairs the classes of cifar10; use asymmetric")
     if plan.guard and not isinstance(method, Synthesis):
         yield Fault("guard", f"{method.name} synthesises nothing for GUARD to act on; choose another method")
-    if plan.rdc and plan.rdc.warmup_epochs > plan.rdc.epochs:
-        yield Fault("rdc.warmup_epochs", f"must be at most rdc.epochs, which is {plan.rdc.epochs}")
-    if plan.recipe.whiten and height * width > _LARGEST_WHITENED_IMAGE:
+    if plan.rdc and plan.relabel:
+        yield Fault("relabel", "rdc sorts the labels itself; use one of the two")
+    for field, run in (("rdc", plan.rdc), ("relabel", plan.relabel)):
+        if run and run.warmup_epochs > run.epochs:
+            yield Fault(f"{field}.warmup_epochs", f"must be at most {field}.epochs, which is {run.epochs}")
+    yield from (Fault(*each) for each in method.conflicts(plan.network))
+    if plan.recipe.whiten and height * width > LARGEST_WHITENED_IMAGE:
         yield Fault("method.whitening", "whitening is limited to 64×64 images; set it to null")
     if plan.attacks and not plan.evaluation:
         yield Fault("attacks", "attacks need students to attack; remove them, or keep the evaluation")

@@ -46,6 +46,7 @@ class Curvature(BaseModel):
 class EvaluationResult(BaseModel):
     network: str
     width: int
+    departures: dict[str, Any] = {}  # the network's settings that are not its published ones
     protocol: str
     recipe: Recipe
     split: str
@@ -78,11 +79,19 @@ class RdcEpoch(BaseModel):
     golden_accuracy: float | None
 
 
+class Relabelling(BaseModel):
+    """What the two-stage baseline made of the given labels."""
+
+    changed: int
+    accuracy: float  # of all the labels afterwards
+
+
 class Report(BaseModel):
     plan: dict[str, Any]  # a record only, so that a report opens whatever becomes of the settings
     dataset: DatasetSummary
     evaluations: list[EvaluationResult]
     rdc: list[RdcEpoch]
+    relabelling: Relabelling | None = None
     losses: list[tuple[int, float]]  # a step, and the mean matching loss since the one before
     seconds: Seconds
     from_cache: list[str]

@@ -11,9 +11,11 @@ from decoct.settings.attacks import NamedAttack
 from decoct.settings.base import MAX_SEED, Effort, Settings
 from decoct.settings.evaluation import Evaluation
 from decoct.settings.flags import GuardFlag, RdcFlag
-from decoct.settings.methods import Auto, NamedMethod
+from decoct.settings.methods import NamedMethod
+from decoct.settings.methods.means import Auto
 from decoct.settings.networks import NamedNetwork, NetworkSettings
 from decoct.settings.noise import Noise
+from decoct.settings.relabel import Relabel
 
 
 class JobSpec(Settings):
@@ -22,14 +24,14 @@ class JobSpec(Settings):
     task: Literal["condense"] = "condense"
     """What the job does."""
     dataset: str = Field(max_length=200, examples=["digits"])
-    """`digits`, `mnist`, `fashion-mnist`, `svhn`, `cifar10` or `cifar100`."""
+    """`digits`, `mnist`, `fashion-mnist`, `svhn`, `cifar10`, `cifar100`, `imagenette` or `tiny-imagenet`."""
     train_images: int | None = Field(None, ge=2)
     """Use only a fixed sample of this many training images."""
     noise: Noise | None = None
     """Wrong labels to put in before condensing."""
     method: NamedMethod = Auto(name="auto")
     """A name, or an object with a name and that method's settings. The default is `auto`."""
-    network: NamedNetwork = NetworkSettings(name="convnet")
+    network: NamedNetwork = NetworkSettings()
     """The network that condenses: a name, or an object. `quick` narrows it."""
     ipc: int = Field(10, ge=1, le=1000)
     """The storage budget, in full-size images per class. The default is 10."""
@@ -37,6 +39,8 @@ class JobSpec(Settings):
     """Robustness to attacks: true, false, or an object of settings."""
     rdc: RdcFlag = None
     """Robustness to wrong labels: true, false, or an object of settings."""
+    relabel: Relabel | None = None
+    """`"dividemix"`, or an object with that name, cleans the labels first. Not together with `rdc`."""
     attacks: list[NamedAttack] = Field([], max_length=32)
     """Presets or objects. Every student faces each of them."""
     evaluation: Evaluation | None = Evaluation()

@@ -6,10 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
+from decoct_core import device
 from decoct_core.augment import Augmenter
+from decoct_core.losses import backpropagate
 from decoct_core.randomness import Stream, sample
-from decoct_core.robust import contrast
-from decoct_core.training import Trainer, backpropagate
+from decoct_core.training import Trainer
 from tests.engine import FLAGS, assemble, small_spec
 
 pytestmark = pytest.mark.usefixtures("float64", "images_per_pass")
@@ -172,7 +173,7 @@ def test_rdc_network_loss():
 
 @pytest.mark.parametrize("graphs_fit", [True, False])
 def test_golden_mixup_contrast(graphs_fit, monkeypatch):
-    monkeypatch.setattr(contrast, "images_in_memory", lambda *_: 10_000 if graphs_fit else 1)
+    monkeypatch.setattr(device, "images_in_memory", lambda *_: 10_000 if graphs_fit else 1)
     assembly = assemble(small_spec("dm", rdc=FLAGS["rdc"]))
     method, golden = assembly.method(), assembly.real
     draw = STREAM.generator()

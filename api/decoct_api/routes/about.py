@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from fastapi import APIRouter, HTTPException
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from decoct import __version__
 from decoct.resources import Page
-from decoct.settings.methods import METHODS, Synthesis
+from decoct.settings.methods import METHODS, flags, unpublished
 from decoct_api.service import Authorised, Public
 
 router = APIRouter(tags=["service"])
@@ -20,6 +20,7 @@ _PATIENCE_SECONDS = 4
 class MethodInfo(BaseModel):
     name: str
     flags: list[str]
+    unpublished: list[str] = Field(description="The combinations of those for which no paper has a result.")
     settings: dict[str, Any]
 
 
@@ -29,7 +30,8 @@ def list_methods(service: Authorised) -> Page[MethodInfo]:
     items = [
         MethodInfo(
             name=name,
-            flags=["guard", "rdc"] if issubclass(model, Synthesis) else ["rdc"],
+            flags=flags(name),
+            unpublished=unpublished(name),
             settings=model.model_json_schema(),
         )
         for name, model in METHODS.items()

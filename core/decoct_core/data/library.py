@@ -1,6 +1,8 @@
 """Finding a built-in data set: in the user's folder first, and otherwise from its publisher."""
 
 import json
+import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +18,7 @@ from decoct.home import data_folder, home
 from decoct_core.data import readers
 from decoct_core.data.dataset import Dataset, Split
 from decoct_core.data.human import FILES, fetch_human_labels, read_human_labels
+from decoct_core.data.imagenet import PUBLISHED, Published
 from decoct_core.host import FolderShelf
 from decoct_core.loop import digest
 from decoct_core.randomness import Indices
@@ -33,21 +36,25 @@ class Library:
     def load(self, info: DatasetInfo) -> Dataset:
         if info.name == "digits":
             return readers.read_digits(info)
-        if self.folder:
-            if not self.folder.is_dir():
-                raise DecoctError(f"DECOCT_DATA is {self.folder}, which is not a folder")
-            if any((self.folder / info.name).glob("*.parquet")):
-                return self._decoded(info, self.folder / info.name)
-            for root in (self.folder, self.folder / info.name):
+        if self.folder and not self.folder.is_dir():
+            raise DecoctError(f"DECOCT_DATA is {self.folder}, which is not a folder")
+        places = [self.folder, self.folder / info.name] if self.folder else []
+        if places and any(places[1].glob("*.parquet")):
+            return self._decoded(info, places[1], readers.read_parquet)
+        published = PUBLISHED.get(info.name)
+        try:
+            if published:
+                return self._decoded(info, self._unpacked(info, published, places), published.read)
+            for root in places:
                 with suppress(RuntimeError):  # torchvision's word for "not here"
                     return readers.read_torchvision(info, root, download=False)
-        try:
             with self._lock(info):
                 return readers.read_torchvision(info, self.downloads, download=True)
         except (RuntimeError, OSError) as error:
+            files = f"unpack {published.url}" if published else "torchvision's files"
             raise DecoctError(
                 f"{info.name} is not in DECOCT_DATA and could not be downloaded ({error}). Put train.parquet "
-                f"and test.parquet into DECOCT_DATA/{info.name}, or torchvision's files into DECOCT_DATA"
+                f"and test.parquet into DECOCT_DATA/{info.name}, or {files} into DECOCT_DATA"
             ) from error
 
     def human_labels(self, info: DatasetInfo, variant: str, true_labels: Indices) -> Indices:
@@ -62,13 +69,28 @@ class Library:
         """Workers on one machine share the downloads."""
         return FileLock(self.downloads / f"{info.name}.lock")
 
-    def _decoded(self, info: DatasetInfo, folder: Path) -> Dataset:
-        """Decoding takes seconds, so its result is kept for as long as the files stay as they are."""
-        files = sorted(folder.resolve().glob("*.parquet"))
-        stamps = [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    def _unpacked(self, info: DatasetInfo, published: Published, places: list[Path]) -> Path:
+        for folder in (place / name for place in places for name in published.folders):
+            if folder.is_dir():
+                return folder
+        from torchvision.datasets.utils import download_and_extract_archive
+
+        folder = self.downloads / published.folders[0]
+        with self._lock(info), tempfile.TemporaryDirectory(dir=self.downloads) as scratch:
+            if not folder.exists():
+                download_and_extract_archive(published.url, scratch)
+                Path(scratch, folder.name).replace(folder)
+        return folder
+
+    def _decoded(
+        self, info: DatasetInfo, folder: Path, read: Callable[[DatasetInfo, Path], Dataset]
+    ) -> Dataset:
+        """Decoding takes a while, so its result is kept for as long as the files stay as they are."""
+        files = {str(file): file.stat() for file in sorted(folder.resolve().rglob("*"))}
+        stamps = [(name, status.st_size, status.st_mtime_ns) for name, status in files.items()]
         kept = self.downloads / f"{info.name}-{digest(stamps)}.safetensors"
         if not kept.exists():
-            dataset = readers.read_parquet(info, folder)
+            dataset = read(info, folder)
             arrays = {
                 f"{name}.{part}": np.ascontiguousarray(getattr(split, part))
                 for name, split in (("train", dataset.train), ("test", dataset.test))

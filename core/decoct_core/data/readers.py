@@ -8,7 +8,8 @@ import json
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
 
 from decoct.datasets import DatasetInfo
 from decoct.errors import DecoctError
@@ -55,23 +56,33 @@ def _read_split(info: DatasetInfo, file: Path) -> tuple[Split, list[str]]:
     if labels.dtype.kind not in "iu" or labels.min() < 0 or labels.max() >= info.classes:
         raise DecoctError(f"{file} has labels that are not whole numbers from 0 to {info.classes - 1}")
 
-    channels, height, width = info.shape
-    images = np.empty((len(table), channels, height, width), np.uint8)
+    images = np.empty((len(table), *info.shape), np.uint8)
     for row, cell in enumerate(table[image].to_pylist()):
         try:
-            picture = Image.open(io.BytesIO(cell["bytes"])).convert("L" if channels == 1 else "RGB")
+            images[row] = as_array(Image.open(io.BytesIO(cell["bytes"])), info, f"Row {row} of {file}")
         except (OSError, TypeError, KeyError) as error:
             raise DecoctError(f"Row {row} of {file} holds no readable image") from error
-        if picture.size != (width, height):
-            found = f"{picture.height}×{picture.width}"
-            raise DecoctError(f"Row {row} of {file} is {found}, but {info.name} is {height}×{width}")
-        images[row] = np.atleast_3d(np.asarray(picture)).transpose(2, 0, 1)
 
     features = json.loads((table.schema.metadata or {}).get(b"huggingface", "{}")).get("info", {})
     names = features.get("features", {}).get(label, {}).get("names") or range(info.classes)
     if len(names) != info.classes:
         raise DecoctError(f"{file} names {len(names)} classes, but {info.name} has {info.classes}")
     return Split(images, labels.astype(np.int64)), [str(name) for name in names]
+
+
+def as_array(picture: Image.Image, info: DatasetInfo, source: str) -> NDArray[np.uint8]:
+    """C×H×W. Imagenette's photographs are scaled to a shorter side of 256, and their middle is kept."""
+    channels, height, width = info.shape
+    picture = picture.convert("L" if channels == 1 else "RGB")
+    if info.name == "imagenette" and picture.size != (width, height):
+        picture = ImageOps.crop(
+            ImageOps.fit(picture, (256, 256), Image.Resampling.BILINEAR), (256 - width) // 2
+        )
+    if picture.size != (width, height):
+        raise DecoctError(
+            f"{source} is {picture.height}×{picture.width}, but {info.name} is {height}×{width}"
+        )
+    return np.atleast_3d(np.asarray(picture)).transpose(2, 0, 1)
 
 
 def read_torchvision(info: DatasetInfo, root: Path, download: bool) -> Dataset:

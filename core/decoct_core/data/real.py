@@ -1,12 +1,14 @@
 """The real-data seam: batches by class, and labelled batches."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from decoct.preprocess import Preprocess
 from decoct_core.data.dataset import Split
-from decoct_core.device import resident, upload
+from decoct_core.device import chunks, resident, upload
 from decoct_core.randomness import Indices, Stream, sample
 
 UNLABELLED = -1
@@ -39,6 +41,10 @@ class RealData:
         rows = self.labelled[positions]
         return self.inputs(rows), upload(self.labels[rows], self.device)
 
+    def batch(self, stream: Stream, count: int) -> tuple[Tensor, Tensor]:
+        """Inputs and labels of all classes together."""
+        return self.take(sample(stream.generator(), len(self), min(count, len(self))))
+
     def of_class(self, position: int, draw: np.random.Generator, count: int) -> Indices:
         """The rows of `count` images of `classes[position]`."""
         rows = self.members[position]
@@ -56,3 +62,7 @@ class RealData:
 
     def inputs(self, rows: Indices) -> Tensor:
         return self.preprocess(self.pixels(rows))
+
+    @torch.no_grad()
+    def outputs(self, function: Callable[[Tensor], Tensor], rows: Indices, images_per_pass: int) -> Tensor:
+        return torch.cat([function(self.inputs(rows[part])) for part in chunks(len(rows), images_per_pass)])

@@ -4,13 +4,14 @@ import torch
 
 from decoct.datasets import DatasetInfo
 from decoct.preprocess import Preprocess
+from decoct.settings.methods.base import Ridge
 from decoct_core.data.dataset import Split
 from decoct_core.device import chunks
 
 _ROWS_AT_ONCE = 4096
 
 
-def fit_preprocess(info: DatasetInfo, split: Split, ridge: float | None, device: torch.device) -> Preprocess:
+def fit_preprocess(info: DatasetInfo, split: Split, ridge: Ridge | None, device: torch.device) -> Preprocess:
     """With a ridge, ZCA: (Σ + ridge·I)^(-1/2) (x − μ). The ridge keeps a constant channel finite."""
     mean, std = (torch.tensor(values, device=device) for values in (info.mean, info.std))
     if ridge is None:
@@ -22,5 +23,6 @@ def fit_preprocess(info: DatasetInfo, split: Split, ridge: float | None, device:
         centred = torch.tensor(rows[part], device=device) / 255 - centre
         covariance += centred.T @ centred
     values, vectors = torch.linalg.eigh(covariance / len(rows))
-    matrix = vectors * (values.clamp(min=0) + ridge).rsqrt() @ vectors.T
+    added = ridge.value * (values.mean().clamp(min=1e-6) if ridge.relative else 1)
+    matrix = vectors * (values.clamp(min=0) + added).rsqrt() @ vectors.T
     return Preprocess(mean, std, matrix.to(mean.dtype), centre.view(info.shape))

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from decoct.preprocess import Preprocess
 from decoct_core.device import in_chunks
-from decoct_core.training import Logits
+from decoct_core.losses import Logits
 
 
 @dataclass(frozen=True)

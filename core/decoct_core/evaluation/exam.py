@@ -6,13 +6,15 @@ import torch
 from torch import Tensor
 
 from decoct.settings.attacks import Attack
+from decoct.settings.flags import Guard
 from decoct_core.data.dataset import Split
 from decoct_core.device import chunks, upload
 from decoct_core.evaluation.attacks import pgd
 from decoct_core.evaluation.classifier import Classifier
 from decoct_core.evaluation.curvature import top_eigenvalues
+from decoct_core.losses import cross_entropy
 from decoct_core.randomness import Stream, fixed_order
-from decoct_core.robust.guard import probe
+from decoct_core.robust.guard import GuardedLoss, lengths
 from decoct_core.state import Stateful
 
 CURVATURE_IMAGES = 100
@@ -69,5 +71,6 @@ class CurvatureExam(Exam):
     def figures(self, images: Tensor, labels: Tensor, stream: Stream) -> Sequence[Tensor]:
         network, preprocess = self.classifier.network, self.classifier.preprocess
         with torch.no_grad():
-            _, _, slope, change = probe(network, preprocess(images), labels, preprocess, self.probe_step)
-        return [top_eigenvalues(self.classifier, images, labels, stream), slope, change]
+            guarded = GuardedLoss(Guard(step=self.probe_step), preprocess)
+            change, here = guarded.term(network, preprocess(images), labels, cross_entropy)
+        return [top_eigenvalues(self.classifier, images, labels, stream), lengths(here.gradient), change]

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 
-from decoct.condensed import CondensedSet
+from decoct.condensed import load
 from decoct.plan import Plan
 from decoct.preprocess import Preprocess
 from decoct.report import AttackScore, Curvature, EvaluationResult, Score
@@ -15,15 +16,17 @@ from decoct.settings.networks import NetworkSettings
 from decoct_core.data.dataset import Split
 from decoct_core.evaluation.classifier import Classifier
 from decoct_core.evaluation.exam import AttackExam, CurvatureExam, Exam
+from decoct_core.evaluation.student import Student
 from decoct_core.loop import Driver, Task
 from decoct_core.networks.blueprint import Blueprint
 from decoct_core.randomness import Stream
-from decoct_core.training import TensorExamples, Trainer
+from decoct_core.teacher import load_teacher
+from decoct_core.training import TensorExamples
 
 
 @dataclass(frozen=True)
-class Student:
-    trainer: Trainer
+class Candidate:
+    trainer: Student
     clean: Exam
     attacks: list[AttackExam]
     curvature: CurvatureExam | None
@@ -33,22 +36,26 @@ class Student:
 
 
 def evaluate(
-    condensed: CondensedSet, scored: Split, plan: Plan, driver: Driver, device: torch.device
+    folder: Path, scored: Split, plan: Plan, driver: Driver, device: torch.device
 ) -> list[EvaluationResult]:
     settings = plan.evaluation
     if settings is None:
         return []
+    condensed = load(folder)
     recipe, stored = settings.recipe(condensed.metadata.recipe), condensed.preprocess
     preprocess = (stored if recipe.whiten else Preprocess(stored.mean, stored.std)).to(device)
-    examples = TensorExamples(preprocess(condensed.images.to(device)), condensed.labels.to(device))
+    labels = condensed.soft_labels if recipe.labels == "soft" else condensed.labels
+    assert labels is not None
+    examples = TensorExamples(preprocess(condensed.images.to(device)), labels.to(device))
+    teacher = load_teacher(folder, device) if recipe.labels == "teacher" else None
     probe_step = Guard().step * plan.dataset.radius_scale
 
-    def enrol(architecture: NetworkSettings, run: int) -> Student:
+    def enrol(architecture: NetworkSettings, run: int) -> Candidate:
         stream = Stream(plan.seed) / "student" / run
         network = Blueprint(architecture, plan.dataset, device).build(stream)
         classifier = Classifier(preprocess, network, network.images_per_pass)
-        return Student(
-            Trainer(network, recipe, examples, stream),
+        return Candidate(
+            Student(network, recipe, examples, stream, condensed.step_sizes, teacher),
             Exam(classifier, scored, None, stream),
             [AttackExam(classifier, scored, attack, stream / "attack") for attack in plan.attacks],
             CurvatureExam(classifier, scored, probe_step, stream / "curvature")
@@ -62,11 +69,14 @@ def evaluate(
     return [_result(*pair, settings) for pair in zip(settings.networks, cohorts, strict=True)]
 
 
-def _result(network: NetworkSettings, students: Sequence[Student], settings: Evaluation) -> EvaluationResult:
+def _result(
+    network: NetworkSettings, students: Sequence[Candidate], settings: Evaluation
+) -> EvaluationResult:
     attacks = zip(*(student.attacks for student in students), strict=True)
     return EvaluationResult(
         network=network.name,
         width=network.width,
+        departures=network.departures(),
         protocol=settings.protocol,
         recipe=students[0].trainer.recipe,
         split=settings.split,

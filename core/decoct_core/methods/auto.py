@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from decoct.settings.methods import Auto
+from decoct.settings.methods.means import Auto
 from decoct_core.augment import Augmenter
 from decoct_core.data.real import RealData
 from decoct_core.device import chunks, in_chunks
@@ -19,9 +19,10 @@ from decoct_core.methods.means import class_means
 from decoct_core.methods.seams import Seams
 from decoct_core.methods.synthesis import Synthesis
 from decoct_core.networks.network import Network
-from decoct_core.networks.sources import Frozen
+from decoct_core.networks.sources import Frozen, Networks, Teacher
+from decoct_core.networks.workshop import Workshop
+from decoct_core.optimizers import cosine, set_rate
 from decoct_core.randomness import Stream
-from decoct_core.training import rate_factor, set_rate
 
 
 class Snapshots(Frozen):
@@ -57,6 +58,18 @@ class Snapshots(Frozen):
 class SnapshotMatching(Synthesis[Auto]):
     learns_in_pixels = True
 
+    @classmethod
+    def supply(cls, settings: Auto, workshop: Workshop) -> Networks:
+        recipe, stream = settings.teacher_recipe(workshop.real.flip), workshop.stream
+        trainers = [workshop.trainer(recipe, stream / number) for number in range(settings.teachers)]
+        teachers = [Teacher(trainer, settings.snapshots) for trainer in trainers]
+        kept = [snapshot for teacher in teachers for snapshot in teacher.snapshots]
+        snapshots = Snapshots(kept, workshop.real, settings, stream / "means")
+        workshop.prepare(
+            [*teachers, snapshots], recipe, len(teachers), settings.snapshots, settings.mean_images
+        )
+        return snapshots
+
     def __init__(self, settings: Auto, ipc: int, seams: Seams, stream: Stream) -> None:
         super().__init__(settings, ipc, seams, stream)
         assert isinstance(seams.networks, Snapshots)
@@ -66,9 +79,9 @@ class SnapshotMatching(Synthesis[Auto]):
         return torch.optim.Adam([self.images.values])
 
     def step(self, index: int) -> Tensor:
-        set_rate(self.optimizer, self.settings.image_rate * rate_factor("cosine", index, self.steps))
+        set_rate(self.optimizer, self.settings.image_rate * cosine(index, self.steps))
         loss = self.update(self.losses(self.stream / index), self.stream / index)
-        self.images.values.detach().clamp_(0, 1)
+        self.images.clip()
         return loss
 
     def losses(self, stream: Stream) -> Iterator[Tensor]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from decoct.settings.methods import Dm
+from decoct.settings.methods.means import Dm
 from decoct_core.augment import Augmenter
 from decoct_core.methods.means import class_means
 from decoct_core.methods.synthesis import Synthesis
@@ -20,8 +20,10 @@ from decoct_core.randomness import Stream
 class DistributionMatching(Synthesis[Dm]):
     def step(self, index: int) -> Tensor:
         stream = self.stream / index
-        loss = self.update(self.losses(self.networks.draw(stream / "network").network, stream), stream)
-        self.networks.advance(index)
+        network = self.networks.draw(stream / "network").network
+        with network.batch_statistics():  # with batch norm, all classes pass together, each side on its own
+            loss = self.update(self.losses(network, stream), stream)
+        self.networks.advance(index, self.images.examples)
         return loss
 
     def losses(self, network: Network, stream: Stream) -> Iterator[Tensor]:

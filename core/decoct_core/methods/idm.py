@@ -10,31 +10,31 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from decoct.settings.methods import Idm
+from decoct.settings.methods.means import Idm
 from decoct_core.augment import Augmenter
 from decoct_core.device import chunks
 from decoct_core.methods.means import class_means
-from decoct_core.methods.synthesis import IMAGE_MOMENTUM, Synthesis
-from decoct_core.networks.sources import Drawn
+from decoct_core.methods.synthesis import Synthesis, per_class_sgd
+from decoct_core.networks.sources import Drawn, Networks, Pool
+from decoct_core.networks.workshop import Workshop
 from decoct_core.randomness import Stream
 
 
 class ImprovedDistributionMatching(Synthesis[Idm]):
+    @classmethod
+    def supply(cls, settings: Idm, workshop: Workshop) -> Networks:
+        recipe = settings.network_recipe(workshop.real.flip)
+        return Pool(settings, lambda member: workshop.trainer(recipe, member), workshop.stream)
+
     def make_optimizer(self) -> torch.optim.Optimizer:
-        """The authors step once per class, which lets momentum decay K times. One joint step equals that."""
-        momentum = IMAGE_MOMENTUM**self.images.classes
-        rate = self.settings.image_rate * (1 - momentum) / (1 - IMAGE_MOMENTUM)
-        if self.images.in_pixels and (ridge := self.settings.whitening):
-            # The rate was tuned on whitened images. Whitening magnifies a step in pixels by up to 1/ridge.
-            rate *= ridge
-        return torch.optim.SGD([self.images.values], rate, momentum)
+        return per_class_sgd(self.images, self.settings.image_rate * self.images.rate_scale)
 
     def step(self, index: int) -> Tensor:
         losses = []
         for turn in range(self.settings.networks_per_step):
             stream = self.stream / index / turn
             losses.append(self.update(self.losses(self.networks.draw(stream / "network"), stream), stream))
-        self.networks.advance(index)
+        self.networks.advance(index, self.images.examples)
         return torch.stack(losses).mean()
 
     def losses(self, drawn: Drawn, stream: Stream) -> Iterator[Tensor]:

@@ -5,11 +5,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from decoct.condensed import decode
-from decoct.settings.methods import MethodSettings, Synthesis
+from decoct.settings.methods.base import MethodSettings, Synthesis
 from decoct_core.data.real import RealData
 from decoct_core.device import upload
 from decoct_core.randomness import Stream
 from decoct_core.state import Stateful
+from decoct_core.training import TensorExamples
 
 
 class SyntheticImages(Stateful):
@@ -26,20 +27,39 @@ class SyntheticImages(Stateful):
     ) -> None:
         self.preprocess, self.size = real.preprocess, real.size
         self.in_pixels = in_pixels or (settings.tiles > 1 and real.preprocess.whitening is not None)
+        # Rates are tuned on whitened images, and whitening magnifies a step in pixels by up to 1/ridge.
+        self.rate_scale = settings.ridge.value if self.in_pixels and settings.ridge else 1
         self.from_real_images = not (isinstance(settings, Synthesis) and settings.start == "noise")
         self.classes, self.per_class = len(real.classes), ipc * settings.tiles**2
         self.labels = upload(real.classes, real.device)[:, None].repeat(1, self.per_class)
+        self.label_logits: Tensor | None = None  # classes×n×outputs, where the labels are learnt too
+        self.tile = [side // settings.tiles for side in self.size]
 
+        shape = (*self.labels.shape, real.images.shape[1])
+        self.values = torch.empty(*shape, *self.tile, device=real.device, requires_grad=True)
         if self.from_real_images:
-            start = real.pixels(real.by_class(stream, self.per_class))
-            start = start if self.in_pixels else self.preprocess(start)
+            self.start_from(real.pixels(real.by_class(stream, self.per_class)))
         else:
-            shape = (*self.labels.shape, *real.images.shape[1:])
-            start = upload(stream.generator().standard_normal(shape), real.device)
-            start = self.preprocess.to_pixels(start) if self.in_pixels else start
-        tile = [side // settings.tiles for side in self.size]
-        tiles = F.interpolate(start.flatten(0, 1), tile, mode="area")
-        self.values = tiles.unflatten(0, self.labels.shape).detach().requires_grad_()
+            noise = upload(stream.generator().standard_normal((*shape, *self.size)), real.device)
+            self._fill(self.preprocess.to_pixels(noise) if self.in_pixels else noise, slice(None))
+
+    def start_from(self, pixels: Tensor, classes: slice = slice(None)) -> None:
+        """G×n full-size images."""
+        self._fill(pixels if self.in_pixels else self.preprocess(pixels), classes)
+
+    def _fill(self, images: Tensor, classes: slice) -> None:
+        tiles = F.interpolate(images.flatten(0, 1), self.tile, mode="area")
+        self.values.detach()[classes] = tiles.unflatten(0, images.shape[:2])
+
+    def clip(self) -> None:
+        """To the range of real pixels. Not for whitened values."""
+        bounds = torch.arange(2.0, device=self.values.device).view(2, 1, 1, 1)
+        black, white = bounds if self.in_pixels else self.preprocess(bounds)
+        self.values.detach().clamp_(black, white)
+
+    @torch.no_grad()
+    def examples(self) -> TensorExamples:
+        return TensorExamples(self.inputs().detach().flatten(0, 1), self.labels.flatten())
 
     def inputs(self, classes: slice = slice(None)) -> Tensor:
         """G×n×C×H×W, differentiable in `values`."""

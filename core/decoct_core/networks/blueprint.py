@@ -1,21 +1,16 @@
 """Building a named architecture for a data set and a device."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 
 from decoct.datasets import DatasetInfo
-from decoct.settings.networks import NetworkName, NetworkSettings
-from decoct_core.networks.convnet import ConvNet
+from decoct.layers import layers
+from decoct.settings.networks import NetworkSettings
 from decoct_core.networks.network import Network
 from decoct_core.networks.resnet import ResNet18
+from decoct_core.networks.stack import Stack
 from decoct_core.randomness import Stream
-
-_ARCHITECTURES: dict[NetworkName, Callable[[tuple[int, int, int], int, int], Network]] = {
-    "convnet": ConvNet,
-    "resnet18": ResNet18,
-}
 
 
 @dataclass(frozen=True)
@@ -25,9 +20,11 @@ class Blueprint:
     device: torch.device
 
     def build(self, stream: Stream) -> Network:
-        architecture = _ARCHITECTURES[self.settings.name]
+        architecture = ResNet18 if self.settings.name.endswith("resnet18") else Stack
         with torch.random.fork_rng(devices=[]):  # torch's own initialisation draws from the global generator
-            network = architecture(self.dataset.shape, self.dataset.classes, self.settings.width)
+            network = architecture(
+                self.settings, layers(self.settings, self.dataset.shape), self.dataset.classes
+            )
         network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         network.reset(stream / "weights")
-        return network
+        return network.eval()

@@ -2,23 +2,32 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
+from torch.utils.checkpoint import checkpoint
 
+from decoct.layers import Convolution, Layers
+from decoct.settings.networks import NetworkSettings, Norm
 from decoct_core import device as devices
 from decoct_core.randomness import Stream
 
-# Below this side nothing shrinks any further: instance norm over one position would erase the image.
-SMALLEST_HALVED_SIDE = 4
+_WHOLE_BATCH = 1 << 30
 
 
 class Network(nn.Module, ABC):
-    """Images in a batch never affect each other, so a batch may be split or joined at will."""
+    """Images never affect each other, so a batch may be split or joined, except under `batch_statistics`."""
 
     head: nn.Linear
-    activations: int  # convolution outputs per image
+
+    def __init__(self, settings: NetworkSettings, layers: Layers) -> None:
+        super().__init__()
+        self.settings, self.activations = settings, layers.activations
 
     @abstractmethod
     def embed(self, inputs: Tensor) -> Tensor:
@@ -42,30 +51,74 @@ class Network(nn.Module, ABC):
 
     @property
     def images_per_pass(self) -> int:
-        return devices.images_per_pass(self.activations, self.device)
+        return _WHOLE_BATCH if self.training else devices.images_per_pass(self.activations, self.device)
+
+    @contextmanager
+    def batch_statistics(self, wanted: bool = True) -> Iterator[None]:
+        """Batch norm, if there is any, uses each pass's own statistics and updates its running ones."""
+        if not self.settings.has_batch_norm:
+            yield
+            return
+        before = self.training
+        self.train(wanted)
+        try:
+            yield
+        finally:
+            self.train(before)
+
+    def for_joint_loss(self, function: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
+        """For a loss that couples all the images. If their graphs would not fit, passes are recomputed."""
+        if len(inputs) > devices.images_in_memory(self.activations, self.device):
+            function = partial(checkpoint, function, use_reentrant=False, preserve_rng_state=False)
+        return devices.in_chunks(function, inputs, self.images_per_pass)
+
+    def vector(self) -> Tensor:
+        """All the weights, in the order that channels-last memory already has."""
+        return torch.cat([_channels_last(weight.detach()).flatten() for weight in self.parameters()])
+
+    def with_weights(self, vector: Tensor) -> Callable[[Tensor], Tensor]:
+        """The logits under other weights, differentiable in them."""
+        own = dict(self.named_parameters())
+        pieces = vector.split([weight.numel() for weight in own.values()])
+        weights = {
+            name: piece.view(_channels_last(weight).shape).movedim(-1, 1) if weight.ndim > 1 else piece
+            for (name, weight), piece in zip(own.items(), pieces, strict=True)
+        }
+        return lambda inputs: functional_call(self, weights, inputs)
 
     @torch.no_grad()
     def reset(self, stream: Stream) -> None:
-        """New weights in place, uniform in ±1/√fan-in."""
+        """New weights in place."""
         draw = stream.generator()
         for layer in self.modules():
-            if isinstance(layer, nn.GroupNorm):
+            if isinstance(layer, nn.GroupNorm | nn.BatchNorm2d):
                 layer.reset_parameters()
             elif isinstance(layer, nn.Conv2d | nn.Linear):
-                bound = 1 / math.sqrt(layer.weight[0].numel())
+                fan_in, fan_out = layer.weight[0].numel(), layer.weight[:, 0].numel()
                 for weights in layer.parameters():
-                    values = (2 * draw.random(weights.shape, np.float32) - 1) * bound
+                    if self.settings.init == "xavier":
+                        deviation = math.sqrt(2 / (fan_in + fan_out)) if weights.ndim > 1 else 0
+                        values = draw.standard_normal(weights.shape, np.float32) * deviation
+                    else:
+                        values = (2 * draw.random(weights.shape, np.float32) - 1) * (1 / math.sqrt(fan_in))
                     weights.copy_(devices.upload(values, weights.device))
 
 
-def normalised_convolution(
-    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, padding: tuple[int, int] = (1, 1)
-) -> nn.Sequential:
-    """Instance norm would cancel a bias. As a group norm it has a channels-last kernel."""
-    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False)
-    return nn.Sequential(convolution, nn.GroupNorm(outputs, outputs))
+def convolution(layer: Convolution, bias: bool = False) -> nn.Conv2d:
+    return nn.Conv2d(layer.before[0], layer.channels, layer.kernel, layer.stride, layer.padding, bias=bias)
+
+
+def normalisation(kind: Norm, channels: int) -> nn.Module:
+    """As a group norm, instance norm has a channels-last kernel."""
+    if kind == "batch":
+        return nn.BatchNorm2d(channels)
+    groups = {"instance": channels, "layer": 1, "group": math.gcd(4, channels)}
+    return nn.GroupNorm(groups[kind], channels) if kind in groups else nn.Identity()
 
 
 def flatten(maps: Tensor) -> Tensor:
-    """In the order that channels-last memory already has."""
-    return maps.permute(0, 2, 3, 1).flatten(1)
+    return _channels_last(maps).flatten(1)
+
+
+def _channels_last(tensor: Tensor) -> Tensor:
+    return tensor.movedim(1, -1) if tensor.ndim > 1 else tensor

@@ -1,47 +1,70 @@
-"""ResNet-18 for small images, with instance norm: a 3×3 stem and four stages of two basic blocks."""
+"""ResNet-18 and its pre-activation form: a stem, and four stages of two basic blocks."""
 
 import torch
 from torch import Tensor, nn
 
-from decoct_core.networks.network import SMALLEST_HALVED_SIDE, Network, flatten, normalised_convolution
+from decoct.layers import Convolution, Layers
+from decoct.settings.networks import NetworkSettings, Norm
+from decoct_core.networks.network import Network, convolution, flatten, normalisation
+
+_BLOCKS_TO_FEATURES = 6
 
 
 class BasicBlock(nn.Module):
-    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+    def __init__(self, first: Convolution, second: Convolution, norm: Norm) -> None:
         super().__init__()
-        self.first = normalised_convolution(inputs, outputs, stride=stride)
-        self.second = normalised_convolution(outputs, outputs)
+        self.first, self.second = _normalised(first, norm), _normalised(second, norm)
         self.shortcut = (
-            nn.Identity() if inputs == outputs else normalised_convolution(inputs, outputs, 1, stride, (0, 0))
+            _normalised(_projection(first), norm) if first.before != first.after else nn.Identity()
         )
 
     def forward(self, maps: Tensor) -> Tensor:
         return torch.relu_(self.second(torch.relu_(self.first(maps))) + self.shortcut(maps))
 
 
-class ResNet18(Network):
-    def __init__(self, shape: tuple[int, int, int], classes: int, width: int) -> None:
+class PreActivationBlock(nn.Module):
+    def __init__(self, first: Convolution, second: Convolution, norm: Norm) -> None:
         super().__init__()
-        channels, rows, columns = shape
-        self.stem = normalised_convolution(channels, width)
-        self.stages, self.activations = nn.Sequential(), 0
-        channels = width
-        for stage in range(4):
-            stride = 2 if stage and min(rows, columns) >= SMALLEST_HALVED_SIDE else 1
-            outputs, rows, columns = width << stage, -(-rows // stride), -(-columns // stride)
-            blocks = BasicBlock(channels, outputs, stride), BasicBlock(outputs, outputs, 1)
-            self.stages.append(nn.Sequential(*blocks))
-            self.activations += 5 * outputs * rows * columns
-            channels = outputs
-        self.head = nn.Linear(channels, classes)
+        self.norm = normalisation(norm, first.before[0])
+        self.first, self.second = _normalised(first, norm), convolution(second)
+        self.shortcut = convolution(_projection(first)) if first.before != first.after else None
+
+    def forward(self, maps: Tensor) -> Tensor:
+        active = torch.relu(self.norm(maps))
+        change: Tensor = self.second(torch.relu_(self.first(active)))
+        return change + (self.shortcut(active) if self.shortcut else maps)
+
+
+class ResNet18(Network):
+    def __init__(self, settings: NetworkSettings, layers: Layers, classes: int) -> None:
+        super().__init__(settings, layers)
+        block = BasicBlock if settings.name == "resnet18" else PreActivationBlock
+        stem, *rest = layers.convolutions
+        self.stem = _normalised(stem, settings.norm)
+        self.pool = nn.MaxPool2d(3, stride=2, padding=1) if stem.pooled else nn.Identity()
+        pairs = zip(rest[::2], rest[1::2], strict=True)
+        self.blocks = nn.Sequential(*(block(first, second, settings.norm) for first, second in pairs))
+        self.head = nn.Linear(layers.dense[-1], classes)
 
     def embed(self, inputs: Tensor) -> Tensor:
-        maps: Tensor = self.stages(torch.relu_(self.stem(inputs)))
+        maps: Tensor = self.blocks(self.pool(torch.relu_(self.stem(inputs))))
         return maps.mean((2, 3))
 
     def features(self, inputs: Tensor) -> Tensor:
-        """The third stage's output. As in IDM's code, the stem's norm and ReLU are skipped."""
-        return flatten(self.stages[:3](self.stem[0](inputs)))
+        """The third stage's output. As in IDM's code, the stem's norm and ReLU are skipped.
+
+        Running statistics would not fit the maps that this gives, so with batch norm they are not.
+        """
+        maps = torch.relu_(self.stem(inputs)) if self.settings.has_batch_norm else self.stem[0](inputs)
+        return flatten(self.blocks[:_BLOCKS_TO_FEATURES](self.pool(maps)))
 
     def features_and_logits(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         return self.features(inputs), self(inputs)
+
+
+def _normalised(layer: Convolution, norm: Norm) -> nn.Sequential:
+    return nn.Sequential(convolution(layer), normalisation(norm, layer.channels))
+
+
+def _projection(layer: Convolution) -> Convolution:
+    return layer._replace(kernel=1, padding=0)

@@ -6,11 +6,15 @@ from typing import Any, NamedTuple, Protocol
 
 from torch import Tensor
 
-from decoct.settings.methods import Idm
+from decoct.settings.methods.means import Idm
+from decoct.settings.recipes import varied
 from decoct_core.networks.network import Network
 from decoct_core.randomness import Stream, sample
 from decoct_core.state import Stateful
-from decoct_core.training import Trainer
+from decoct_core.training import Examples, Trainer
+
+# Gives the synthetic set as it stands.
+Synthetic = Callable[[], Examples]
 
 
 class Drawn(NamedTuple):
@@ -20,7 +24,7 @@ class Drawn(NamedTuple):
 
 class Networks(Protocol):
     def draw(self, stream: Stream) -> Drawn: ...
-    def advance(self, step: int) -> None:
+    def advance(self, step: int, synthetic: Synthetic) -> None:
         """Called after each of the method's steps."""
 
     def state_dict(self) -> dict[str, Any]: ...
@@ -37,7 +41,7 @@ class Fresh(Stateful):
         self.network.reset(stream)
         return Drawn(self.network)
 
-    def advance(self, step: int) -> None:
+    def advance(self, step: int, synthetic: Synthetic) -> None:
         pass
 
 
@@ -50,7 +54,7 @@ class Frozen(Stateful):
     def draw(self, stream: Stream) -> Drawn:
         return Drawn(self.networks[int(stream.generator().integers(len(self.networks)))])
 
-    def advance(self, step: int) -> None:
+    def advance(self, step: int, synthetic: Synthetic) -> None:
         pass
 
 
@@ -69,7 +73,7 @@ class Pool(Stateful):
         trainer = self.trainers[stream.generator().integers(len(self.trainers))]
         return Drawn(trainer.network, trainer.accuracy)
 
-    def advance(self, step: int) -> None:
+    def advance(self, step: int, synthetic: Synthetic) -> None:
         count = self.settings.networks_per_step
         for turn, chosen in enumerate(sample((self.stream / step).generator(), len(self.trainers), count)):
             self.trainers[chosen].turn(step * count + turn)
@@ -87,6 +91,34 @@ class Pool(Stateful):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._admit(state["arrivals"])
         super().load_state_dict(state)
+
+
+class Online(Stateful):
+    """Networks that each train on the synthetic set after they are drawn.
+
+    With a `lifetime`, one starts afresh after that many turns. Their first ages are spread evenly.
+    """
+
+    saved = ("trainers", "ages")
+
+    def __init__(self, trainers: list[Trainer], lifetime: int = 0) -> None:
+        self.trainers, self.lifetime, self.drawn = trainers, lifetime, 0
+        self.ages = [number * lifetime // len(trainers) for number in range(len(trainers))]
+
+    def draw(self, stream: Stream) -> Drawn:
+        self.drawn = int(stream.generator().integers(len(self.trainers)))
+        return Drawn(self.trainers[self.drawn].network)
+
+    def advance(self, step: int, synthetic: Synthetic) -> None:
+        trainer = self.trainers[self.drawn]
+        self.ages[self.drawn] += 1
+        if self.lifetime and self.ages[self.drawn] % self.lifetime == 0:
+            trainer.network.reset(trainer.stream / "afresh" / step)
+            trainer.restart()
+        else:
+            trainer.study(examples := synthetic())
+            trainer.recipe = varied(trainer.recipe, batch=min(trainer.recipe.batch, len(examples)))
+            trainer.turn(step)
 
 
 class Teacher(Stateful):

@@ -2,23 +2,22 @@
 
 With V the augmented views and M their mixes with golden images of any class,
 L = SC(V, y_S) + λ·SC(M, y_S) + (1 − λ)·SC(M, y_G), where SC is the supervised contrastive loss on φ.
+Where the labels are learnt, the last two terms become one: SC(M, λ·y_S + (1 − λ)·y_G), in its soft form.
 """
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
 
 from decoct_core.augment import Augmenter
-from decoct_core.device import chunks, images_in_memory, in_chunks, upload
+from decoct_core.device import chunks, upload
+from decoct_core.losses import backpropagate, one_hot
 from decoct_core.methods.synthetic import SyntheticImages
 from decoct_core.randomness import Stream, sample
 from decoct_core.robust.learner import Learner
-from decoct_core.training import backpropagate
 
 _CLASSES_PER_GROUP = 10
 
@@ -43,6 +42,8 @@ class GoldenContrast:
     def losses(self, images: SyntheticImages, stream: Stream) -> Iterator[Tensor]:
         """Over random groups of classes, each times its size, so that the weight stays 1 per class."""
         draw, device, mix = stream.generator(), self.golden.device, self.settings.mix
+        network = self.learner.network
+        features = network if self.settings.features == "logits" else network.features
         order = draw.permutation(images.classes)
         count = min(images.per_class, self.settings.contrast_images)
         for number, group in enumerate(chunks(images.classes, _CLASSES_PER_GROUP)):
@@ -50,23 +51,23 @@ class GoldenContrast:
             chosen = upload(sample(draw, images.per_class, count), device)
             inputs = images.decode(images.values[classes, chosen]).flatten(0, 1)
             views = torch.cat([self.augment(inputs, stream / number / n) for n in range(self.settings.views)])
-            labels = images.labels[classes, chosen].flatten().repeat(self.settings.views)
             partners, partner_labels = self.golden.take(draw.integers(len(self.golden), size=len(views)))
+            both = network.for_joint_loss(features, torch.cat([views, torch.lerp(partners, views, mix)]))
+            plain, mixed = (log_affinities(each, self.settings.temperature) for each in both.chunk(2))
 
-            plain, mixed = self._features(torch.cat([views, torch.lerp(partners, views, mix)])).chunk(2)
-            among_mixed = log_affinities(mixed, self.settings.temperature)
-            yield len(classes) * (
-                supervised_contrast(log_affinities(plain, self.settings.temperature), labels)
-                + mix * supervised_contrast(among_mixed, labels)
-                + (1 - mix) * supervised_contrast(among_mixed, partner_labels)
-            )
-
-    def _features(self, inputs: Tensor) -> Tensor:
-        """The loss couples all the images. Where their graphs would not fit, each pass is recomputed."""
-        network = self.learner.network
-        fits = len(inputs) <= images_in_memory(network.activations, network.device)
-        recomputed = partial(checkpoint, network.features, use_reentrant=False, preserve_rng_state=False)
-        return in_chunks(network.features if fits else recomputed, inputs, network.images_per_pass)
+            theirs = one_hot(partner_labels, network.head.out_features)
+            if images.label_logits is None:
+                ours = one_hot(images.labels[classes, chosen], theirs.shape[1])
+            else:
+                ours = images.label_logits.detach()[classes, chosen].softmax(2)
+            ours = ours.flatten(0, 1).repeat(self.settings.views, 1)
+            if images.label_logits is None:
+                of_mixed = mix * supervised_contrast(mixed, ours) + (1 - mix) * supervised_contrast(
+                    mixed, theirs
+                )
+            else:
+                of_mixed = supervised_contrast(mixed, torch.lerp(theirs, ours, mix))
+            yield len(classes) * (supervised_contrast(plain, ours) + of_mixed)
 
 
 def log_affinities(features: Tensor, temperature: float) -> Tensor:
@@ -78,6 +79,6 @@ def log_affinities(features: Tensor, temperature: float) -> Tensor:
 
 
 def supervised_contrast(log_affinity: Tensor, labels: Tensor) -> Tensor:
-    """An anchor that shares its label with no other counts 0."""
-    alike = labels[:, None] == labels
-    return -((log_affinity * alike).sum(1) / (alike.sum(1) - 1).clamp(min=1)).mean()
+    """For N×classes labels. An anchor weighs the others by y_i·y_a, and counts 0 if it is like none."""
+    alike = (labels @ labels.T).fill_diagonal_(0)
+    return -((log_affinity * alike).sum(1) / alike.sum(1).clamp(min=1e-12)).mean()

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from decoct_core.data.real import UNLABELLED
 from decoct_core.randomness import Indices
+from decoct_core.robust.semi_supervised import lower_posterior
 
 Mask = NDArray[np.bool_]
 
@@ -31,22 +32,14 @@ def sort_labels(
 ) -> tuple[Mask, Indices]:
     """Which given labels look clean, and each image's golden label or UNLABELLED."""
     losses = np.log(total_loss.astype(np.float64) + 1e-8)
-    clean = _clean_if_uneven(losses, probabilities, given) if is_uneven(given) else _lower_component(losses)
+    clean = (
+        spared_if_uneven(losses, probabilities, given) if is_uneven(given) else lower_posterior(losses) > 0.5
+    )
     relabelled = np.where(probabilities.max(1) >= confidence, probabilities.argmax(1), UNLABELLED)
     return clean, np.where(clean, given, relabelled)
 
 
-def _lower_component(losses: NDArray[Any]) -> Mask:
-    from sklearn.mixture import GaussianMixture  # slow to import, and only RDC needs it
-
-    if np.ptp(losses) == 0:
-        return np.ones(len(losses), bool)
-    mixture = GaussianMixture(2, random_state=0).fit(losses[:, None])
-    lower: Mask = mixture.predict_proba(losses[:, None])[:, mixture.means_.argmin()] > 0.5
-    return lower if lower.any() else ~lower
-
-
-def _clean_if_uneven(losses: NDArray[Any], probabilities: NDArray[Any], given: Indices) -> Mask:
+def spared_if_uneven(losses: NDArray[Any], probabilities: NDArray[Any], given: Indices) -> Mask:
     """A rare class is learnt late, and its high losses would all pass for noise.
 
     So losses are compared within a class, each class keeps its better half, and a label stays
@@ -58,5 +51,5 @@ def _clean_if_uneven(losses: NDArray[Any], probabilities: NDArray[Any], given: I
     within = losses - floors[given]
     prior = class_prior(given, probabilities.shape[1])
     balanced = np.divide(probabilities, prior, out=np.zeros(probabilities.shape), where=prior > 0)
-    clean: Mask = _lower_component(within) | (within <= 0) | (balanced.argmax(1) == given)
+    clean: Mask = (lower_posterior(within) > 0.5) | (within <= 0) | (balanced.argmax(1) == given)
     return clean

@@ -5,15 +5,22 @@ own loss with respect to its pixels and z = g(x)/‖g(x)‖ is held constant. Th
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.func import grad_and_value
 
 from decoct.preprocess import Preprocess
 from decoct.settings.flags import Guard
-from decoct_core.training import Logits
+from decoct_core.losses import Criterion, Logits, cross_entropy
+from decoct_core.networks.network import Network
+
+
+class Slope(NamedTuple):
+    gradient: Tensor  # of each image's loss, in its pixels
+    loss: Tensor  # summed
+    logits: Tensor
 
 
 @dataclass(frozen=True)
@@ -21,31 +28,42 @@ class GuardedLoss:
     settings: Guard
     preprocess: Preprocess
 
-    def __call__(self, model: Logits, inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        loss, logits, _, change = probe(model, inputs, labels, self.preprocess, self.settings.step)
-        return (loss + self.settings.weight * change.sum()) / len(labels), logits
+    def __call__(
+        self, model: Logits, inputs: Tensor, labels: Tensor, criterion: Criterion = cross_entropy
+    ) -> tuple[Tensor, Tensor]:
+        if isinstance(model, Network) and model.training:
+            # Batch statistics would mix the images' gradients, so the term uses the running ones.
+            logits = model(inputs)
+            loss = criterion(logits, labels)
+            with model.batch_statistics(False):
+                term, _ = self.term(model, inputs, labels, criterion)
+        else:
+            term, (_, loss, logits) = self.term(model, inputs, labels, criterion)
+        return (loss + self.settings.weight * term) / len(labels), logits
 
+    def term(
+        self, model: Logits, inputs: Tensor, labels: Tensor, criterion: Criterion
+    ) -> tuple[Tensor, Slope]:
+        """Summed over the images, and what was found at x."""
+        here = self.slope(model, inputs, labels, criterion)
+        direction = (
+            here.gradient.detach().sign() if self.settings.direction == "sign" else here.gradient.detach()
+        )
+        direction = direction / lengths(direction).clamp(min=1e-20)[:, None, None, None]
+        shifted = inputs + self.preprocess.linear(self.settings.step * direction)
+        if self.settings.term == "loss-difference":
+            return criterion(model(shifted), labels) - here.loss, here
+        return lengths(self.slope(model, shifted, labels, criterion).gradient - here.gradient).sum(), here
 
-def probe(
-    model: Logits, inputs: Tensor, labels: Tensor, preprocess: Preprocess, step: float
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """The summed loss, the logits, and for each image ‖g(x)‖ and ‖g(x + hz) − g(x)‖."""
+    def slope(self, model: Logits, inputs: Tensor, labels: Tensor, criterion: Criterion) -> Slope:
+        def summed_loss(inputs: Tensor) -> tuple[Tensor, Tensor]:
+            logits = model(inputs)
+            return criterion(logits, labels), logits
 
-    def summed_loss(inputs: Tensor) -> tuple[Tensor, Tensor]:
-        logits = model(inputs)
-        return F.cross_entropy(logits, labels, reduction="sum"), logits
-
-    def pixel_gradient(inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         gradient, (loss, logits) = grad_and_value(summed_loss, has_aux=True)(inputs)
-        return preprocess.linear(gradient), loss, logits  # the map is symmetric: it is its own transpose
-
-    gradient, loss, logits = pixel_gradient(inputs)
-    slope = _lengths(gradient.detach())
-    direction = gradient.detach() / slope.clamp(min=1e-20)[:, None, None, None]
-    shifted, _, _ = pixel_gradient(inputs + preprocess.linear(step * direction))
-    return loss, logits, slope, _lengths(shifted - gradient)
+        return Slope(self.preprocess.linear(gradient), loss, logits)  # the map is its own transpose
 
 
-def _lengths(images: Tensor) -> Tensor:
-    lengths: Tensor = torch.linalg.vector_norm(images, dim=(1, 2, 3))  # its gradient at 0 is 0
-    return lengths
+def lengths(images: Tensor) -> Tensor:
+    each: Tensor = torch.linalg.vector_norm(images, dim=(1, 2, 3))  # its gradient at 0 is 0
+    return each

@@ -26,6 +26,7 @@ class Situation:
     train_images: int
     ipc: int
     effort: Effort
+    network: str  # the name of the one that condenses
 
     @property
     def quick(self) -> bool:

@@ -15,11 +15,11 @@ class Evaluation(Settings):
     """Fresh networks are trained on the saved set and scored after their last step."""
 
     networks: list[NamedNetwork] = Field([NetworkSettings(name="convnet")], min_length=1, max_length=8)
-    """The students' architectures."""
+    """The students' architectures. Under `native`, by default the one that the set's recipe is tied to."""
     runs: int = Field(5, ge=1, le=100)
     """Students per architecture. 3 at `quick` effort."""
     protocol: Protocol = "native"
-    """The students' recipe. `short` at `quick` effort."""
+    """The students' recipe. `short` at `quick` effort, unless the set needs its teacher."""
     epochs: int | None = Field(None, ge=1, le=MAX_EPOCHS)
     """Train for this many epochs in place of the protocol's length."""
     split: Literal["test", "validation"] = "test"

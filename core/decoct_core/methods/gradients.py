@@ -1,0 +1,44 @@
+"""Weight gradients class by class, which DC, DSA, DCC and Acc-DD compare."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+from torch.func import functional_call, grad, vmap
+
+from decoct_core.losses import Loss, in_passes
+from decoct_core.networks.network import Network
+
+
+def matrices(network: Network) -> dict[str, Tensor]:
+    """Every weight but the biases and the norms'."""
+    return {name: weight for name, weight in network.named_parameters() if weight.ndim > 1}
+
+
+def class_gradients(
+    network: Network, weights: Mapping[str, Tensor], loss: Loss, inputs: Tensor, labels: Tensor
+) -> list[Tensor]:
+    """For G×n inputs and G×1 labels, each class's own gradient of each of `weights`: G×outputs×….
+
+    They are differentiable if the inputs are.
+    """
+    labels = labels.expand(inputs.shape[:2])
+    if len(inputs) == 1:  # no need for vmap, and plain autograd has the faster CPU kernels
+        return [each[None] for each in mean_gradient(network, weights, loss, inputs[0], labels[0])]
+    constants = {name: weight.detach() for name, weight in network.named_parameters()}
+
+    def class_loss(varied: dict[str, Tensor], inputs: Tensor, labels: Tensor) -> Tensor:
+        return loss(lambda x: functional_call(network, constants | varied, x), inputs, labels)[0]
+
+    varied = {name: constants[name] for name in weights}
+    return list(vmap(grad(class_loss), in_dims=(None, 0, 0))(varied, inputs, labels).values())
+
+
+def mean_gradient(
+    network: Network, weights: Mapping[str, Tensor], loss: Loss, inputs: Tensor, labels: Tensor
+) -> list[Tensor]:
+    totals = [torch.zeros_like(weight) for weight in weights.values()]
+    for share in in_passes(loss, network, inputs, labels, network.images_per_pass):
+        gradients = torch.autograd.grad(share, list(weights.values()), create_graph=inputs.requires_grad)
+        totals = [total + gradient for total, gradient in zip(totals, gradients, strict=True)]
+    return totals

@@ -1,0 +1,141 @@
+"""The methods that match class means."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from decoct.settings.base import MAX_BATCH, MAX_EPOCHS, MAX_STEPS, Situation
+from decoct.settings.methods.base import (
+    ImageRate,
+    RealBatch,
+    Ridge,
+    Steps,
+    Synthesis,
+    Tiles,
+    Whitening,
+    Work,
+    published_tiles,
+    quick_teacher_epochs,
+    teacher_recipe,
+    whitening_where_it_serves,
+)
+from decoct.settings.recipes import Recipe
+
+
+class Dm(Synthesis):
+    """Matching of class means under random networks (Zhao and Bilen, 2023)."""
+
+    name: Literal["dm"]
+    steps: Steps = 20_000
+    image_rate: ImageRate = 1.0
+    real_batch: RealBatch = 256
+
+    def derived(self, situation: Situation) -> dict[str, Any]:
+        if situation.quick:
+            return {"steps": 2500, "real_batch": 64, "image_rate": 10.0}
+        return {"image_rate": 10.0} if situation.ipc >= 100 else {}
+
+    def work(self, classes: int, images: int, train_images: int) -> Work:
+        return Work(self.steps * classes * self.real_batch, self.steps * images * 0.7)
+
+
+class Idm(Synthesis):
+    """Matching of class means under a pool of partly trained networks (Zhao, Li, Qin and Yu, 2023)."""
+
+    name: Literal["idm"]
+    steps: Steps = 20_000
+    image_rate: ImageRate = 0.2
+    tiles: Tiles = 2
+    real_batch: RealBatch = 256
+    label_weight: float = Field(0.5, ge=0)
+    """γ, on the synthetic images' cross-entropy. 0.1 from `ipc` 50."""
+    whitening: Whitening = 0.1
+    networks_per_step: int = Field(2, ge=1, le=100)
+    """Networks that the images are matched under in a step, and as many that then train."""
+    pool_start: int = Field(4, ge=1, le=1000)
+    """Networks in the pool at first."""
+    pool_size: int = Field(100, ge=1, le=1000)
+    """The most networks in the pool; the oldest leaves."""
+    pool_interval: int = Field(30, ge=1, le=MAX_STEPS)
+    """Steps between the arrivals of fresh networks."""
+    network_steps: int = Field(10, ge=1, le=10_000)
+    """Steps that a network trains when its turn comes."""
+    network_batch: int = Field(256, ge=1, le=MAX_BATCH)
+    """Real images in each of those steps."""
+
+    def derived(self, situation: Situation) -> dict[str, Any]:
+        derived: dict[str, Any] = {"tiles": published_tiles(situation)}
+        if situation.ipc >= 50:
+            derived["label_weight"] = 0.1
+        if situation.dataset.name == "cifar100":
+            derived["whitening"] = 0.007  # the published 0.1, on standardised images
+        if situation.quick:
+            derived |= {
+                "steps": 800,
+                "real_batch": 64,
+                "networks_per_step": 1,
+                "pool_start": 2,
+                "pool_size": 4,
+                "pool_interval": 100,
+                "network_steps": 6,
+                "network_batch": 64,
+            }
+        return derived | whitening_where_it_serves(situation)
+
+    @property
+    def ridge(self) -> Ridge | None:
+        return Ridge(self.whitening) if self.whitening else None
+
+    def network_recipe(self, flip: bool) -> Recipe:
+        return Recipe(
+            length=self.network_steps,
+            unit="steps",
+            batch=self.network_batch,
+            schedule="constant",
+            augmentation="none",
+            flip=flip,
+        )
+
+    def work(self, classes: int, images: int, train_images: int) -> Work:
+        turns = self.steps * self.networks_per_step
+        training = self.network_steps * self.network_batch
+        return Work(turns * classes * self.real_batch, turns * images * 0.7, turns * training)
+
+
+class Auto(Synthesis):
+    """Snapshot matching: cached class means along the training of a few teachers."""
+
+    name: Literal["auto"]
+    steps: Steps = 10_000
+    image_rate: ImageRate = 0.01
+    tiles: Tiles = 2
+    label_weight: float = Field(0.3, ge=0)
+    """The weight of the synthetic images' cross-entropy."""
+    teachers: int = Field(5, ge=1, le=100)
+    """Networks that are trained on the real data."""
+    teacher_epochs: int = Field(40, ge=1, le=MAX_EPOCHS)
+    """How long each trains."""
+    snapshots: int = Field(16, ge=1, le=200)
+    """Snapshots per teacher. They lie closer together early on."""
+    mean_images: int = Field(2000, ge=1, le=100_000)
+    """Real images per class behind each snapshot's class means."""
+
+    def derived(self, situation: Situation) -> dict[str, Any]:
+        derived: dict[str, Any] = {"tiles": published_tiles(situation)}
+        if situation.quick:
+            derived |= {
+                "steps": 600,
+                "teachers": 1,
+                "teacher_epochs": quick_teacher_epochs(situation),
+                "mean_images": min(400, max(1, situation.train_images // situation.dataset.classes)),
+            }
+        return derived
+
+    def teacher_recipe(self, flip: bool) -> Recipe:
+        return teacher_recipe(self.teacher_epochs, flip)
+
+    def preparation(self, train_images: int) -> Work:
+        return Work(real_loss=self.teachers * self.teacher_epochs * train_images)
+
+    def work(self, classes: int, images: int, train_images: int) -> Work:
+        return Work(self.teachers * self.snapshots * classes * self.mean_images, self.steps * images * 1.4)

@@ -1,0 +1,36 @@
+"""The defaults that depend on which method a flag is paired with."""
+
+from typing import Any
+
+from decoct.layers import is_large
+from decoct.settings.base import Situation
+from decoct.settings.flags import Guard, Rdc
+from decoct.settings.methods.base import MethodSettings
+from decoct.settings.methods.gradients import AccDd
+from decoct.settings.methods.means import Idm
+from decoct.settings.methods.sre2l import Sre2l
+
+
+def guard_defaults(guard: Guard, method: MethodSettings, situation: Situation) -> dict[str, Any]:
+    defaults = {}
+    if isinstance(method, Sre2l):
+        defaults = {"weight": 0.71, "step": 0.68} if is_large(situation.dataset.shape) else {"weight": 0.16}
+    return defaults | ({"weight": 1.0} if guard.term == "loss-difference" else {})
+
+
+def rdc_defaults(method: MethodSettings, situation: Situation) -> dict[str, Any]:
+    """Only IDM and Acc-DD have a published weight for the contrast."""
+    if isinstance(method, Idm):
+        return {}
+    if isinstance(method, AccDd):
+        cycle = {"epochs": 5, "warmup_epochs": 3, "ramp_epochs": 0}
+        return cycle | {"batch": 64, "rate": 0.01, "schedule": "constant", "features": "logits"}
+    return {"contrast_weight": 0.1, "contrast_scale": "relative"}
+
+
+def method_defaults(method: MethodSettings, rdc: Rdc | None, situation: Situation) -> dict[str, Any]:
+    """The RDC paper runs IDM from noise, with one step of the images for each of its one network."""
+    if rdc is None or not isinstance(method, Idm) or situation.quick:
+        return {}
+    steps = rdc.recipe(situation.dataset.flip).steps(situation.train_images)
+    return {"steps": steps, "networks_per_step": 1, "start": "noise"}
