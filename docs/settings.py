@@ -1,5 +1,6 @@
 """Prints settings.md from the models that validate a spec: `make format` keeps the page current."""
 
+import inspect
 import json
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from decoct.plan import Plan, make_plan
-from decoct.settings.methods import METHODS
+from decoct.settings.methods import METHODS, flags, unpublished
 from decoct.settings.noise import HumanNoise, RandomNoise
 from decoct.spec import JobSpec, parse
 
@@ -41,15 +42,22 @@ def table(model: type[BaseModel], *defaults: dict[str, Any]) -> str:
 
 
 def shown(value: object) -> str:
+    if isinstance(value, dict):
+        return str(value["name"])
     return f"{value:.3g}" if isinstance(value, float) else json.dumps(value)
 
 
-def section(title: str, pick: Callable[[Plan], Any], **spec: object) -> str:
+def section(title: str, pick: Callable[[Plan], Any], note: str = "", **spec: object) -> str:
     full, quick = (
         pick(make_plan(parse({"dataset": "cifar10", "effort": each, **spec}))) for each in ("full", "quick")
     )
-    summary = type(full).__doc__
+    summary = f"{type(full).__doc__}{note}"
     return f"## {title}\n\n{summary}\n\n{table(type(full), *(each.model_dump() for each in (full, quick)))}"
+
+
+def pairings(method: str) -> str:
+    takes, untried = (", ".join(f"`{each}`" for each in listed(method)) for listed in (flags, unpublished))
+    return f"\n\nFlags: {takes}. No paper has published: {untried}."
 
 
 def page() -> str:
@@ -57,11 +65,15 @@ def page() -> str:
         HEAD,
         f"## The spec\n\n{JobSpec.__doc__}\n\n{table(JobSpec)}",
         "## `noise`",
-        *(f"{model.__doc__}\n\n{table(model)}" for model in (RandomNoise, HumanNoise)),
-        *(section(f"`method`: `{name}`", lambda plan: plan.method, method=name) for name in METHODS),
+        *(f"{inspect.getdoc(model)}\n\n{table(model)}" for model in (RandomNoise, HumanNoise)),
+        *(
+            section(f"`method`: `{name}`", lambda plan: plan.method, pairings(name), method=name)
+            for name in METHODS
+        ),
         section("`network`", lambda plan: plan.network),
         section("`guard`", lambda plan: plan.guard, guard=True),
         section("`rdc`", lambda plan: plan.rdc, rdc=True, method="idm"),
+        section("`relabel`", lambda plan: plan.relabel, relabel="dividemix"),
         section("`attacks`", lambda plan: plan.attacks[0], attacks=["linf"]),
         section("`evaluation`", lambda plan: plan.evaluation),
     ]

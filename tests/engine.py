@@ -20,6 +20,7 @@ from decoct_core.data.dataset import Dataset, Split
 from decoct_core.data.readers import read_digits
 from decoct_core.host import Host
 from decoct_core.loop import Driver
+from decoct_core.teacher import load_teacher
 
 _EXPERTS = {
     "steps": 3,
@@ -84,6 +85,7 @@ FLAGS = {
     "rdc": {"epochs": 3, "warmup_epochs": 1, "batch": 16, "views": 2, "unlabelled_weight": 1},
 }
 NARROW = {"name": "convnet", "width": 6}
+DIVIDEMIX = {"name": "dividemix", "network": NARROW, "epochs": 3, "batch": 8, "unlabelled_weight": 1}
 BRIEF_EVALUATION = {"runs": 2, "epochs": 2, "networks": [NARROW]}
 
 
@@ -149,6 +151,7 @@ class Outcome:
             name: each.clone() for name, each in load_file(folder / "condensed.safetensors").items()
         }
         self.images = self.stored["images"]
+        self.teacher = load_teacher(folder) if (folder / "teacher.safetensors").exists() else None
 
 
 def run(spec, dataset=None, host=None):

@@ -1,6 +1,7 @@
 """Planning: from a spec to every setting as it will run, or to the reason why it cannot."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -18,7 +19,7 @@ from decoct.settings.noise import HumanNoise, Noise
 from decoct.settings.pairings import guard_defaults, method_defaults, rdc_defaults
 from decoct.settings.recipes import Recipe
 from decoct.settings.relabel import DivideMix
-from decoct.spec import JobSpec
+from decoct.spec import JobSpec, fault
 
 Group = TypeVar("Group", bound=Settings)
 
@@ -58,7 +59,8 @@ def make_plan(spec: JobSpec, datasets: Mapping[str, DatasetInfo] = BUILT_IN) -> 
         raise SpecError(Fault("dataset", f"unknown data set {spec.dataset!r}; {mend}"))
     dataset = datasets[spec.dataset]
     available = dataset.train - (validation_size(dataset.train) if _holds_out(spec.evaluation) else 0)
-    network = spec.network.or_named(spec.method.default_network)
+    with _blaming("network"):
+        network = spec.network.or_named(spec.method.default_network)
     train_images = min(spec.train_images or available, available)
     situation = Situation(dataset, train_images, spec.ipc, spec.effort, network.name)
 
@@ -66,6 +68,8 @@ def make_plan(spec: JobSpec, datasets: Mapping[str, DatasetInfo] = BUILT_IN) -> 
     method = _settled("method", spec.method, situation, **method_defaults(spec.method, rdc, situation))
     guard = spec.guard and spec.guard.settled(situation, **guard_defaults(spec.guard, method, situation))
     network = network.condensing(situation, method.network_defaults(situation))
+    with _blaming("relabel.network"):
+        relabel = spec.relabel and spec.relabel.settled(situation)
 
     plan = Plan(
         dataset=dataset,
@@ -76,7 +80,7 @@ def make_plan(spec: JobSpec, datasets: Mapping[str, DatasetInfo] = BUILT_IN) -> 
         ipc=spec.ipc,
         guard=guard,
         rdc=rdc,
-        relabel=spec.relabel and spec.relabel.settled(situation),
+        relabel=relabel,
         attacks=[_settled(f"attacks.{index}", each, situation) for index, each in enumerate(spec.attacks)],
         evaluation=spec.evaluation and _evaluation(spec.evaluation, method, network, situation),
         recipe=method.native_recipe(situation),
@@ -86,6 +90,15 @@ def make_plan(spec: JobSpec, datasets: Mapping[str, DatasetInfo] = BUILT_IN) -> 
     if faults := list(_faults(spec, plan)):
         raise SpecError(*faults)
     return plan
+
+
+@contextmanager
+def _blaming(field: str) -> Iterator[None]:
+    """A network's options can be checked only once its name is known."""
+    try:
+        yield
+    except ValidationError as error:
+        raise SpecError(fault(error.errors()[0], [field])) from None
 
 
 def _settled(field: str, settings: Group, situation: Situation, **defaults: Any) -> Group:

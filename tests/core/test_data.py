@@ -17,6 +17,7 @@ from PIL import Image
 
 from decoct import DecoctError
 from decoct.datasets import BUILT_IN
+from decoct.settings.methods.base import Ridge
 from decoct.settings.noise import RandomNoise
 from decoct_core.data import human
 from decoct_core.data.library import Library
@@ -33,6 +34,7 @@ def offline(monkeypatch):
         raise URLError("no network")
 
     monkeypatch.setattr(human, "urlretrieve", refuse)
+    monkeypatch.setattr(torchvision.datasets.utils, "download_url", refuse)
     for reader in ("MNIST", "CIFAR10", "SVHN"):
         monkeypatch.setattr(getattr(torchvision.datasets, reader), "download", refuse)
 
@@ -85,9 +87,19 @@ def test_symmetric_noise_spreads_evenly_over_the_other_classes():
     assert np.bincount(noisy) == pytest.approx([0] + [1000] * 9, rel=0.1)
 
 
+def test_dividemixs_noise_leaves_some_replaced_labels_right():
+    labels = np.arange(10_000) % 10
+    symmetric = corrupt(labels, 10, RandomNoise(kind="dividemix-symmetric", rate=0.5))
+    assert (symmetric != labels).mean() == pytest.approx(0.45, abs=0.01)
+    asymmetric = corrupt(labels, 10, RandomNoise(kind="dividemix-asymmetric", rate=0.4))
+    assert (asymmetric != labels).mean() == pytest.approx(0.2, abs=0.01)
+    changes = {pair for pair in zip(labels, asymmetric, strict=True) if pair[0] != pair[1]}
+    assert changes == {(2, 0), (4, 7), (9, 1), (3, 5), (5, 3)}
+
+
 def test_whitening_is_the_inverse_root_of_the_covariance_plus_the_ridge():
     dataset = blobs()
-    preprocess = fit_preprocess(plan_for({}, dataset).dataset, dataset.train, 0.1, torch.device("cpu"))
+    preprocess = fit_preprocess(plan_for({}, dataset).dataset, dataset.train, Ridge(0.1), torch.device("cpu"))
     rows = dataset.train.images.reshape(48, -1) / 255
     root = scipy.linalg.sqrtm(np.cov(rows.T, bias=True) + 0.1 * np.eye(192))
     expected = np.linalg.solve(root, (rows - rows.mean(0)).T).T
@@ -152,9 +164,46 @@ def test_cifars_python_release_is_read(library, monkeypatch):
     assert_holds(library.load(BUILT_IN["cifar100"]), pictures("cifar100"))
 
 
+def write_jpeg(file, picture):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    picture.save(file, "JPEG", quality=100)
+
+
+def test_imagenette_is_scaled_and_cropped_as_torchvision_does(library):
+    photograph = Image.radial_gradient("L").resize((427, 320))  # some of its photographs are grey
+    for split, synset in [("train", "n03888257"), ("train", "n01440764"), ("val", "n02102040")]:
+        write_jpeg(library.folder / "imagenette2-320" / split / synset / "a.JPEG", photograph)
+    (library.folder / "imagenette2-320/val/n02102040/._a.JPEG").write_text("macOS")
+    dataset = library.load(BUILT_IN["imagenette"])
+    assert [dataset.classes[each] for each in dataset.train.labels] == ["tench", "parachute"]
+    assert dataset.test.labels.tolist() == [1]
+    expected = torchvision.transforms.CenterCrop(224)(torchvision.transforms.Resize(256)(photograph))
+    assert np.abs(dataset.test.images[0] - np.asarray(expected, float)).mean() < 1
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_tiny_imagenet_is_read_with_its_validation_labels(library, newline):
+    folder, synsets = library.folder / "tiny-imagenet-200", [f"n{number:08}" for number in range(200)]
+    write_jpeg(folder / "train/n00000007/images/n00000007_0.JPEG", Image.new("RGB", (64, 64), "white"))
+    write_jpeg(folder / "val/images/val_0.JPEG", Image.new("L", (64, 64)))
+    (folder / "wnids.txt").write_text("\n".join(reversed(synsets)), newline=newline)
+    (folder / "words.txt").write_text(
+        "".join(f"{each}\t{each[-3:]}, alias\n" for each in synsets), newline=newline
+    )
+    (folder / "val/val_annotations.txt").write_text("val_0.JPEG\tn00000123\t0\t0\t63\t63\n", newline=newline)
+    dataset = library.load(BUILT_IN["tiny-imagenet"])
+    assert (dataset.classes[dataset.train.labels[0]], dataset.train.images.min()) == ("007", 255)
+    assert (dataset.classes[dataset.test.labels[0]], dataset.test.images.max()) == ("123", 0)
+    (folder / "val/images/val_0.JPEG").write_text("cut off")
+    with pytest.raises(DecoctError, match=r"val_0\.JPEG is not a readable image"):
+        library.load(BUILT_IN["tiny-imagenet"])
+
+
 def test_missing_data_says_which_file_to_put_where(library):
     with pytest.raises(DecoctError, match=r"Put train\.parquet and test\.parquet into DECOCT_DATA/svhn"):
         library.load(BUILT_IN["svhn"])
+    with pytest.raises(DecoctError, match=r"unpack https://.*/tiny-imagenet-200\.zip into DECOCT_DATA"):
+        library.load(BUILT_IN["tiny-imagenet"])
     with pytest.raises(DecoctError, match=r"CIFAR-10_human\.pt into DECOCT_DATA/cifar10"):
         library.human_labels(BUILT_IN["cifar10"], "worse", LABELS)
 

@@ -4,8 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
+from decoct_core.losses import plain_loss
 from decoct_core.randomness import Stream
-from tests.engine import FLAGS, assemble, run, small_spec
+from tests.engine import FLAGS, SYNTHESIS, assemble, run, small_spec
 
 
 @pytest.mark.usefixtures("float64")
@@ -48,20 +49,28 @@ def test_a_flat_loss_has_a_finite_gradient():
     assert all(weight.grad.isfinite().all() for weight in network.parameters())
 
 
+def condensed(assembly):
+    condenser = assembly.method()
+    for index in range(condenser.steps):
+        condenser.step(index)
+    return condenser.result().pixels
+
+
 @pytest.mark.usefixtures("float64")
-@pytest.mark.parametrize("method", ["dc", "dsa", "idm", "auto"])
-def test_guard_with_zero_weight_equals_the_plain_method(method):
-    def images(spec):
-        condenser = assemble(spec).method()
-        for index in range(condenser.steps):
-            condenser.step(index)
-        return condenser.result().pixels
+@pytest.mark.parametrize("term", ["gradient-difference", "loss-difference"])
+@pytest.mark.parametrize("method", SYNTHESIS)
+def test_guard_with_zero_weight_equals_the_plain_method(method, term):
+    """Plain DM has no pool, so it is handed the same one, trained without the term."""
+    spec = small_spec(method, guard=FLAGS["guard"] | {"weight": 0, "term": term})
+    plain = assemble(spec if method == "dm" else small_spec(method))
+    plain.real_loss = plain_loss
+    assert_close(condensed(assemble(spec)), condensed(plain))
 
-    assert_close(images(small_spec(method, guard={"weight": 0})), images(small_spec(method)))
 
-
-def test_the_curvature_term_itself_changes_dm():
-    weightless = FLAGS["guard"] | {"weight": 0}
-    assert not torch.equal(
-        run(small_spec("dm", "guard")).images, run(small_spec("dm", guard=weightless)).images
-    )
+@pytest.mark.parametrize(
+    ("method", "pool"), [*((each, "pretrained") for each in SYNTHESIS), ("dm", "online")]
+)
+def test_the_curvature_term_itself_changes_the_images(method, pool):
+    guard = FLAGS["guard"] | {"pool": pool}
+    guarded, weightless = (run(small_spec(method, guard=each)) for each in (guard, guard | {"weight": 0}))
+    assert not torch.allclose(guarded.images, weightless.images, rtol=0, atol=1e-5)

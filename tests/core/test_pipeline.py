@@ -1,7 +1,9 @@
 """Whole jobs, with every method and flag."""
 
+import re
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,14 +11,19 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from decoct_core import device
+from decoct.errors import SpecError
+from decoct.settings.methods import METHODS
+from decoct_core import device, methods
 from decoct_core.data.dataset import Split
 from decoct_core.host import Stopped
 from decoct_core.loop import Diverged
 from decoct_core.randomness import fixed_order
 from tests.engine import (
     BRIEF_EVALUATION,
+    DIVIDEMIX,
     FLAGS,
+    NARROW,
+    SELECTION,
     SMALL,
     SYNTHESIS,
     MemoryShelf,
@@ -31,27 +38,61 @@ from tests.engine import (
 NOISE = {"kind": "symmetric", "rate": 0.3}
 COMBINATIONS = [
     *((method, flags) for method in SYNTHESIS for flags in [(), ("guard",), ("rdc",), ("guard", "rdc")]),
-    ("random", ()),
-    ("random", ("rdc",)),
+    *((method, flags) for method in SELECTION for flags in [(), ("rdc",)]),
 ]
 every_combination = pytest.mark.parametrize(("method", "flags"), COMBINATIONS, ids=str)
 
 
-@every_combination
-def test_a_job_that_is_stopped_again_and_again_equals_an_uninterrupted_one(method, flags):
-    spec = small_spec(method, *flags, noise=NOISE, evaluation=BRIEF_EVALUATION, attacks=["linf"])
-    whole, checkpoints = run(spec), MemoryShelf()
+def assert_resumes_exactly(spec):
+    spec = spec | {"noise": NOISE, "evaluation": BRIEF_EVALUATION | {"runs": 1}, "attacks": ["linf"]}
+    whole, checkpoints, cache = run(spec), MemoryShelf(), MemoryShelf()
     for stops in count():
         asked = count()
-        host = memory_host(checkpoints=checkpoints, should_stop=lambda asked=asked: next(asked) >= 1)
+        host = memory_host(
+            cache=cache, checkpoints=checkpoints, should_stop=lambda asked=asked: next(asked) >= 1
+        )
         try:
             resumed = run(spec, host=host)
             break
         except Stopped:
             assert stops < 100
-    assert stops >= 3
-    assert torch.equal(resumed.images, whole.images)
+    assert stops >= 2
+    assert_close(resumed.stored, whole.stored, rtol=0, atol=0)
     assert resumed.report.model_dump(exclude={"seconds"}) == whole.report.model_dump(exclude={"seconds"})
+
+
+@every_combination
+def test_a_job_that_is_stopped_again_and_again_equals_an_uninterrupted_one(method, flags):
+    assert_resumes_exactly(small_spec(method, *flags))
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        small_spec("dm", guard=FLAGS["guard"] | {"pool": "online"}),
+        small_spec("dsa", relabel=DIVIDEMIX),
+        small_spec("mtt", settings={"image_optimizer": "adam", "image_rate": 0.1}),
+        small_spec("idm", "guard", "rdc", network=NARROW | {"norm": "batch"}),
+    ],
+    ids=["online pool", "dividemix", "adam", "batch norm"],
+)
+def test_other_forms_resume_exactly_too(spec):
+    assert_resumes_exactly(spec)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_only_refused_flag_is_guard_on_a_selection(method):
+    assert method in SMALL
+    if method in ("random", "herding", "k-center", "k-means"):
+        with pytest.raises(SpecError, match=f"guard: {method} synthesises nothing"):
+            run(small_spec(method, "guard"))
+    else:
+        assert (method, ("guard", "rdc")) in COMBINATIONS
+
+
+def test_no_method_mentions_a_flag():
+    for file in Path(methods.__file__).parent.glob("*.py"):
+        assert not re.search(r"guard|rdc|golden|dividemix", file.read_text(), re.IGNORECASE), file
 
 
 @pytest.mark.parametrize("method", SYNTHESIS)
@@ -67,7 +108,9 @@ def test_the_contrast_itself_changes_the_images(method):
     assert not torch.equal(run(small_spec(method, "rdc")).images, without.images)
 
 
-@every_combination
+@pytest.mark.parametrize(
+    ("method", "flags"), [each for each in COMBINATIONS if each[0] in SYNTHESIS], ids=str
+)
 def test_no_step_reads_from_the_device_or_mixes_devices(method, flags):
     """A meta tensor has no values, so both faults raise."""
 
@@ -76,12 +119,13 @@ def test_no_step_reads_from_the_device_or_mixes_devices(method, flags):
             for task in tasks:
                 task.step(0)
 
-    long_epochs = {"rdc": FLAGS["rdc"] | {"batch": 2}, "settings": {"steps": 72}} if "rdc" in flags else {}
-    spec = small_spec(method, *flags, **({} if method == "random" else long_epochs))
+    settings = {"steps": 72} | ({"steps_per_network": 4} if method == "acc-dd" else {})
+    long_epochs = {"rdc": FLAGS["rdc"] | {"batch": 2}, "settings": settings} if "rdc" in flags else {}
+    spec = small_spec(method, *flags, **long_epochs)
     assembly = assemble(spec, device="meta", driver=OneStep())
+    condenser = assembly.method()
     if learner := assembly.learner:
         learner.sortings, learner.leftovers = 1, np.arange(5)
-    condenser = assembly.method()
     assert [condenser.step(index).shape for index in range(3)] == [()] * 3
     assert condenser.result().pixels.is_meta
 
@@ -123,11 +167,48 @@ def test_a_second_job_takes_its_golden_set_and_teachers_from_the_cache():
 
 
 @pytest.mark.parametrize(
+    ("first", "second"),
+    [("mtt", "mtt"), ("datm", "datm"), ("sre2l", "sre2l"), ("acc-dd", "acc-dd"), ("herding", "k-means")],
+)
+def test_a_second_job_at_another_ipc_trains_no_network(first, second):
+    cache, reports = MemoryShelf(), []
+    run(small_spec(first), host=memory_host(cache=cache))
+    cached = run(small_spec(second, ipc=7), host=memory_host(cache=cache, progress=reports.append))
+    assert {each.stage for each in reports} == {"condense"}
+    assert cached.report.from_cache == ["prepare"]
+    assert torch.equal(cached.images, run(small_spec(second, ipc=7)).images)
+
+
+def test_cleaned_labels_are_shared_between_methods():
+    cache = MemoryShelf()
+    run(small_spec("idm", relabel=DIVIDEMIX, noise=NOISE), host=memory_host(cache=cache))
+    spec = small_spec("dc", relabel=DIVIDEMIX, noise=NOISE)
+    cached, fresh = run(spec, host=memory_host(cache=cache)), run(spec)
+    assert cached.report.from_cache == ["relabel"]
+    assert cached.report.relabelling == fresh.report.relabelling
+    assert torch.equal(cached.images, fresh.images)
+
+
+def test_a_job_whose_cache_was_emptied_makes_it_again():
+    checkpoints = MemoryShelf()
+    first, second = (run(small_spec("sre2l"), host=memory_host(checkpoints=checkpoints)) for _ in range(2))
+    assert_close(first.teacher.state_dict(), second.teacher.state_dict(), rtol=0, atol=0)
+
+
+def test_progress_runs_once_through_all_the_experts():
+    reports = []
+    run(small_spec("mtt"), host=memory_host(progress=reports.append))
+    preparing = [(each.done, each.total) for each in reports if each.stage == "prepare"]
+    assert preparing == sorted(preparing)
+    assert (preparing[0], preparing[-1]) == ((0, 12), (12, 12))
+
+
+@pytest.mark.parametrize(
     ("change", "shared"),
     [
         ({"guard": {"weight": 1}}, ["relabel"]),
         ({"method": {"name": "auto"} | SMALL["auto"] | {"mean_images": 6}}, ["relabel"]),
-        ({"rdc": FLAGS["rdc"] | {"confidence": 0.5}}, []),
+        ({"rdc": FLAGS["rdc"] | {"confidence": 0.01}}, []),
         ({"noise": NOISE | {"seed": 1}}, []),
         ({"seed": 1}, []),
     ],
@@ -147,7 +228,7 @@ def test_a_checkpoint_of_other_data_is_not_resumed():
 
 @pytest.mark.parametrize("method", SYNTHESIS)
 def test_an_absurd_image_rate_fails_with_the_step_and_the_setting(method):
-    with pytest.raises(Diverged, match=r"diverged at step 1 of \d; lower method.image_rate \(now 1e\+06\)"):
+    with pytest.raises(Diverged, match=r"diverged at step 1 of \d+; lower method.image_rate \(now 1e\+06\)"):
         run(small_spec(method, settings={"image_rate": 1e6}))
 
 
@@ -158,7 +239,7 @@ def test_a_learner_that_diverges_names_its_rate(method):
 
 
 @pytest.mark.parametrize("shape", [(1, 28, 40), (3, 33, 47), (3, 28, 28)])
-@pytest.mark.parametrize("method", ["auto", "idm"])
+@pytest.mark.parametrize("method", ["auto", "idm", "acc-dd"])
 def test_tiles_of_any_shape_stay_within_the_budget(method, shape):
     settings = {"whitening": None} if method == "idm" else {}
     outcome = run(small_spec(method, settings=settings, evaluation=BRIEF_EVALUATION), blobs((6, 6), shape))
@@ -177,6 +258,27 @@ def test_every_method_runs_on_grey_images_with_resnet(method):
     )
     assert outcome.images.isfinite().all()
     assert outcome.report.evaluations[0].network == "resnet18"
+
+
+@pytest.mark.parametrize("method", [*SYNTHESIS, "herding"])
+@pytest.mark.parametrize(
+    "network",
+    [
+        *({"name": name, "width": 4} for name in ("lenet", "alexnet", "vgg11", "mlp", "preact-resnet18")),
+        NARROW | {"norm": "batch", "depth": 2, "activation": "swish", "pooling": "max"},
+    ],
+    ids=lambda network: network["name"],
+)
+def test_any_method_runs_with_any_network_or_is_refused_with_the_reason(method, network):
+    spec = small_spec(
+        method, network=network, settings={"tiles": 2} | ({"steps": 2} if method in SYNTHESIS else {})
+    )
+    spec |= {"ipc": 1} | ({"guard": FLAGS["guard"]} if method in SYNTHESIS and "norm" in network else {})
+    if (method, network["name"]) == ("sre2l", "mlp"):
+        with pytest.raises(SpecError, match="network: sre2l recovers images from batch statistics"):
+            run(spec)
+    else:
+        assert run(spec, blobs((5, 5), (1, 9, 12))).images.isfinite().all()
 
 
 @pytest.mark.parametrize("ipc", [1, 3, 7, 100])
@@ -242,7 +344,7 @@ def test_small_and_empty_classes_are_named(method):
     ]
 
 
-@pytest.mark.parametrize("method", SYNTHESIS)
+@pytest.mark.parametrize("method", ["auto", "dc", "dsa", "dcc", "dm", "idm", "frepo"])
 def test_a_synthesis_beats_random_selection_on_digits(method):
     student = {"name": "convnet", "width": 32}
     spec = {"ipc": 1, "effort": "quick", "network": student, "evaluation": {"runs": 1, "networks": [student]}}

@@ -82,3 +82,34 @@ def test_the_images_never_affect_the_learner():
     first, second = (run(small_spec("idm", "rdc", ipc=ipc)).report.rdc for ipc in (1, 3))
     assert len(first) == 3
     assert first == second
+
+
+def test_acc_dd_sorts_only_late_in_each_cycle_and_then_starts_again():
+    assembly = assemble(
+        small_spec(
+            "acc-dd", rdc={"batch": 8}, settings={"steps": 20}, noise={"kind": "symmetric", "rate": 0.3}
+        )
+    )
+    method, sortings = assembly.method(), []
+    for index in range(method.steps):
+        sortings.append(assembly.learner.sortings)
+        if not sortings[-1]:
+            assert np.array_equal(assembly.real.labels, assembly.real.given)
+        method.step(index)
+    assert sortings == ([0] * 6 + [1] * 2 + [2] * 2) * 2
+    assert assembly.plan.rdc.features == "logits"
+
+
+TWO_STAGE = {"method": "random", "relabel": "dividemix", "effort": "quick", "evaluation": None}
+
+
+def test_dividemix_mends_most_wrong_labels():
+    report = run(TWO_STAGE | {"noise": {"kind": "symmetric", "rate": 0.4}}, digits()).report
+    assert report.relabelling.accuracy > 0.85
+
+
+def test_dividemix_does_not_take_a_rare_class_for_noise():
+    dataset = digits()
+    rows = [np.flatnonzero(dataset.train.labels == each)[: 6 if each == 8 else 120] for each in range(10)]
+    real = assemble(TWO_STAGE, replace(dataset, train=dataset.train[np.concatenate(rows)])).real
+    assert (real.labels[real.given == 8] == 8).mean() >= 0.9

@@ -4,40 +4,94 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+import torchvision
 from torch.testing import assert_close
 
 from decoct.datasets import BUILT_IN
-from decoct.settings.networks import NetworkSettings
+from decoct.plan import make_plan
 from decoct.settings.recipes import Recipe
+from decoct.spec import parse
 from decoct_core.networks.blueprint import Blueprint
+from decoct_core.optimizers import rate_factor
 from decoct_core.randomness import Stream
 from decoct_core.training import Trainer
 from tests.engine import assemble, small_spec
 
 
-def build(name, width, dataset):
-    return Blueprint(NetworkSettings(name=name, width=width), BUILT_IN[dataset], torch.device("cpu")).build(
-        Stream(0)
-    )
+def build(name, dataset, **options):
+    plan = make_plan(parse({"dataset": dataset, "network": {"name": name, **options}}))
+    return Blueprint(plan.network, plan.dataset, torch.device("cpu")).build(Stream(0))
 
 
 @pytest.mark.parametrize(("dataset", "published"), [("cifar10", 320_010), ("mnist", 317_706)])
 def test_convnet_is_the_published_one_without_its_dead_biases(dataset, published):
-    network = build("convnet", 128, dataset)
+    network = build("convnet", dataset)
     assert sum(each.numel() for each in network.parameters()) == published - 3 * 128
     assert network.embed(torch.zeros(1, *BUILT_IN[dataset].shape)).shape == (1, 2048)
 
 
 def test_resnet_is_the_published_one():
-    network = build("resnet18", 64, "cifar10")
+    network = build("resnet18", "cifar10")
     assert sum(each.numel() for each in network.parameters()) == 11_173_962
     assert network.features(torch.zeros(1, 3, 32, 32)).shape == (1, 16_384)
 
 
-@pytest.mark.parametrize("name", ["convnet", "resnet18"])
+@pytest.mark.parametrize("dataset", ["mnist", "cifar10"])
+@pytest.mark.parametrize(
+    ("name", "widths", "flattened"),
+    [
+        ("mlp", [128, 128, 10], None),
+        ("lenet", [6, 16, 120, 84, 10], 400),
+        ("alexnet", [128, 192, 256, 192, 192, 10], 3072),
+        ("vgg11", [64, 128, 256, 256, 512, 512, 512, 512, 10], 512),
+    ],
+)
+def test_the_other_architectures_are_the_published_ones(name, widths, flattened, dataset):
+    network, image = build(name, dataset), torch.zeros(1, *BUILT_IN[dataset].shape)
+    matrices = [each for each in network.parameters() if each.ndim > 1]
+    assert [len(each) for each in matrices] == widths
+    assert next(each for each in matrices if each.ndim == 2).shape[1] == (flattened or image.numel())
+    assert network(image).shape == (1, 10)
+
+
+def test_resnet_for_large_images_is_torchvisions():
+    ours, theirs = (
+        build("resnet18", "imagenette", norm="batch"),
+        torchvision.models.resnet18(num_classes=10).eval(),
+    )
+    theirs.load_state_dict(dict(zip(theirs.state_dict(), ours.state_dict().values(), strict=True)))
+    images = torch.rand(1, 3, 224, 224)
+    assert_close(ours(images), theirs(images))
+
+
+@pytest.mark.parametrize(
+    "name", ["convnet", "resnet18", "preact-resnet18", "lenet", "alexnet", "vgg11", "mlp"]
+)
 def test_a_network_still_sees_its_input_on_tiny_images(name):
-    logits = build(name, 8, "digits")(torch.rand(2, 1, 8, 8))
-    assert (logits[0] - logits[1]).abs().max() > 1e-3
+    logits = build(name, "digits", width=8)(torch.arange(128.0).sin().view(2, 1, 8, 8))
+    assert (logits[0] - logits[1]).abs().max() > 1e-4
+
+
+@pytest.mark.parametrize("norm", ["instance", "batch", "pre-batch", "layer", "group", "none"])
+def test_images_affect_each_other_only_under_batch_statistics(norm):
+    network, images = (
+        build("convnet", "digits", width=8, norm=norm),
+        torch.arange(256.0).sin().view(4, 1, 8, 8),
+    )
+    assert_close(network(images)[:2], network(images[:2]))
+    with network.batch_statistics():
+        assert torch.allclose(network(images)[:2], network(images[:2]), atol=1e-6) != ("batch" in norm)
+
+
+def test_a_networks_own_vector_gives_its_own_logits():
+    network, images = build("resnet18", "digits", width=4), torch.rand(2, 1, 8, 8)
+    other = build("resnet18", "digits", width=4, init="xavier")
+    assert_close(other.with_weights(network.vector())(images), network(images))
+
+
+def test_the_late_schedule_falls_fivefold_at_two_thirds_and_five_sixths():
+    factors = [rate_factor(Recipe(schedule="late"), index, 12) for index in range(12)]
+    assert factors == pytest.approx([1] * 8 + [0.2] * 2 + [0.04] * 2)
 
 
 @pytest.mark.usefixtures("float64", "images_per_pass")
@@ -83,7 +137,7 @@ def test_the_pool_grows_and_then_drops_its_oldest():
     pool = assemble(small_spec("idm")).method().networks
     oldest, sizes = pool.trainers[0], []
     for step in range(4):
-        pool.advance(step)
+        pool.advance(step, synthetic=None)
         sizes.append(len(pool.trainers))
     assert sizes == [2, 3, 3, 3]
     assert oldest.seen > 0

@@ -29,6 +29,22 @@ def plan(dataset="cifar10", **spec):
         ({"method": "random", "guard": True}, "guard", "synthesises nothing"),
         ({"noise": {"rate": 0.4}}, "noise", "needs a kind; choose from symmetric"),
         ({"noise": {"kind": "Human"}}, "noise", "did you mean 'human'?"),
+        ({"rdc": True, "relabel": "dividemix"}, "relabel", "use one of the two"),
+        (
+            {"relabel": {"name": "dividemix", "epochs": 3, "warmup_epochs": 4}},
+            "relabel.warmup_epochs",
+            "at most",
+        ),
+        ({"network": {"name": "lenet", "depth": 2}}, "network", "lenet has no depth to set"),
+        ({"method": "sre2l", "network": {"depth": 2}}, "network", "resnet18 has no depth to set"),
+        ({"method": "sre2l", "network": {"norm": "instance"}}, "network", "with the norm batch"),
+        ({"method": {"name": "mtt", "kept_epochs": 5}}, "method.kept_epochs", "need at least 21"),
+        ({"dataset": "imagenette", "method": {"name": "mtt", "whitening": 0.1}}, "method.whitening", "64×64"),
+        (
+            {"dataset": "mnist", "noise": {"kind": "dividemix-asymmetric", "rate": 0.4}},
+            "noise.kind",
+            "cifar10",
+        ),
         ({"guard": "yes"}, "guard", "true, false, or an object"),
         ({"rdc": {"epochs": 3, "warmup_epochs": 4}}, "rdc.warmup_epochs", "at most rdc.epochs"),
         ({"noise": {"kind": "symmetric", "rate": 40}}, "noise.rate", "less than or equal to 1"),
@@ -66,6 +82,25 @@ def test_full_effort_is_the_published_settings():
     assert plan(method="dc", ipc=7).method.network_epochs == 71
     assert (plan(method="dc").recipe.length, plan(method="dc").recipe.augmentation) == (300, "none")
     assert (plan().network.width, plan(network="resnet18").network.width) == (128, 64)
+
+
+@pytest.mark.parametrize("effort", ["quick", "full"])
+@pytest.mark.parametrize("method", ["mtt", "datm"])
+def test_experts_do_not_depend_on_ipc(method, effort):
+    settings = [plan(method=method, effort=effort, ipc=ipc).method for ipc in (1, 3, 10, 50, 100)]
+    assert len({(each.expert_recipe(True), each.kept_epochs, each.experts) for each in settings}) == 1
+
+
+def test_a_native_student_is_the_network_that_the_recipe_is_tied_to():
+    def student(**spec):
+        (network,) = plan(**spec).evaluation.networks
+        return network.name, network.departures()
+
+    assert student(method="dm", network="resnet18") == ("convnet", {})
+    assert student(method="mtt", network="resnet18") == ("resnet18", {})
+    assert student(method="mtt", network="resnet18", evaluation={"protocol": "standard"}) == ("convnet", {})
+    assert student(method="frepo") == ("convnet", {"growth": 2, "norm": "none"})
+    assert student(method="sre2l", effort="quick") == ("resnet18", {"width": 16, "norm": "batch"})
 
 
 def test_a_setting_given_by_hand_overrides_either_effort():
@@ -112,7 +147,7 @@ def test_an_empty_object_switches_a_flag_on():
             "train_images": st.integers(2, 1000),
             "rdc": st.booleans() | st.fixed_dictionaries({"epochs": st.integers(1, 9)}),
             "effort": st.sampled_from(["quick", "full"]),
-            "network": st.sampled_from(["convnet", "resnet18"]),
+            "network": st.sampled_from(["convnet", "resnet18", "lenet", "vgg11"]),
         },
     )
 )

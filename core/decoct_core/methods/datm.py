@@ -68,8 +68,8 @@ class DifficultyAlignedMatching(TrajectoryMatching[Datm]):
         logits = torch.stack([_logits(expert, examples.inputs) for expert in self.experts.finished])
         right = (logits.argmax(2) == examples.labels)[..., None]
         unrecognised = _UNRECOGNISED_MARGIN * one_hot(examples.labels, logits.shape[2])
-        mean: Tensor = torch.where(right.any(0), (logits * right).sum(0) / right.sum(0), unrecognised)
-        return mean.unflatten(0, self.images.labels.shape)
+        mean = torch.where(right.any(0), (logits * right).sum(0) / right.sum(0), unrecognised)
+        return mean.view(*self.images.labels.shape, -1)
 
 
 @torch.no_grad()

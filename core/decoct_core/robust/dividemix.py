@@ -87,7 +87,7 @@ class Peer(Trainer):
 
 def _mean_over_views(network: Network, views: Tensor) -> Tensor:
     logits: Tensor = in_chunks(network, views, network.images_per_pass)
-    return logits.softmax(1).unflatten(0, (_VIEWS, -1)).mean(0)
+    return logits.softmax(1).view(_VIEWS, -1, logits.shape[1]).mean(0)
 
 
 class Cleaning(Stateful):

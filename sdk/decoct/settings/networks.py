@@ -80,7 +80,7 @@ class NetworkSettings(Settings):
         return self.settled(situation, **narrow | own)
 
     def or_named(self, name: NetworkName) -> Self:
-        return self if "name" in self.model_fields_set else self.model_copy(update={"name": name})
+        return self.model_validate({"name": name} | self.model_dump(exclude_unset=True))
 
     @property
     def has_batch_norm(self) -> bool:
