@@ -1,82 +1,31 @@
 """Each batched loss and gradient against a plain loop over classes or images, in float64."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from torch.testing import assert_close
 
 from decoct_core import device
 from decoct_core.augment import Augmenter
-from decoct_core.losses import backpropagate
-from decoct_core.randomness import Stream, sample
+from decoct_core.randomness import sample
 from decoct_core.training import Trainer
 from tests.engine import FLAGS, assemble, small_spec
+from tests.plain import (
+    STREAM,
+    assert_same_loss_and_gradient,
+    class_by_class,
+    embed,
+    logits,
+    loss_of,
+    real_loss,
+    row_distance,
+    sharpen,
+    synthetic_inputs,
+)
 
 pytestmark = pytest.mark.usefixtures("float64", "images_per_pass")
-
-STREAM = Stream(7)
-TIGHT = {"rtol": 1e-8, "atol": 1e-10}
-
-
-def embed(network, inputs):
-    """ConvNet-3 as it is published: in NCHW, with instance norm and the bias that the norm cancels."""
-    weights = list(network.parameters())
-    for kernel, scale, shift in zip(weights[0:9:3], weights[1:9:3], weights[2:9:3], strict=True):
-        inputs = F.conv2d(inputs.contiguous(), kernel.contiguous(), torch.ones(len(kernel)), padding=1)
-        inputs = F.instance_norm(inputs.contiguous(), weight=scale, bias=shift).relu()
-        inputs = F.avg_pool2d(inputs, 2) if inputs.shape[-1] >= 4 else inputs
-    return inputs.permute(0, 2, 3, 1).flatten(1)
-
-
-def logits(network, inputs):
-    return embed(network, inputs) @ network.head.weight.T + network.head.bias
-
-
-def loss_of(network, inputs, label):
-    return F.cross_entropy(logits(network, inputs), torch.full((len(inputs),), label))
-
-
-def guarded_loss(network, inputs, labels, guard, preprocess):
-    """One image at a time, and in pixels."""
-
-    def gradient_at(pixels, label):
-        pixels = pixels.detach().requires_grad_()
-        return torch.autograd.grad(loss_of(network, preprocess(pixels), label), pixels, create_graph=True)[0]
-
-    total = 0
-    for image, label in zip(preprocess.to_pixels(inputs)[:, None], labels, strict=True):
-        gradient = gradient_at(image, label)
-        shifted = gradient_at(image + guard.step * gradient / gradient.norm(), label)
-        total = (
-            total + loss_of(network, preprocess(image), label) + guard.weight * (shifted - gradient).norm()
-        )
-    return total / len(inputs)
-
-
-def synthetic_inputs(method, label):
-    images = F.interpolate(method.images.values[label], size=(8, 8), mode="bilinear")
-    return method.real.preprocess(images) if method.images.in_pixels else images
-
-
-def class_by_class(method, augmentation):
-    rows = method.real.by_class(STREAM / "real", method.settings.real_batch)
-    transform = Augmenter(augmentation, flip=True).siamese(STREAM / "augment", 3, (8, 8))
-    for label in range(3):
-        assert (method.real.given[rows[label]] == label).all()
-        real = method.real.preprocess(method.real.images[rows[label]] / 255)
-        sides = (real, synthetic_inputs(method, label))
-        yield (
-            label,
-            *(torch.cat([transform[label : label + 1](x[None, None])[0] for x in side]) for side in sides),
-        )
-
-
-def assert_same_loss_and_gradient(losses, plain, parameters):
-    expected = torch.autograd.grad(plain, parameters)
-    assert_close(backpropagate(losses, parameters), plain.detach(), **TIGHT)
-    assert_close([each.grad for each in parameters], list(expected), **TIGHT)
-    assert all(each.abs().sum() > 0 for each in expected)
 
 
 @pytest.mark.parametrize("tiles", [1, 2])
@@ -105,19 +54,13 @@ def test_idm():
 @pytest.mark.parametrize("name", ["dc", "dsa"])
 def test_gradient_matching(name, flags):
     assembly = assemble(small_spec(name, *flags, ipc=4))
-    method, guard = assembly.method(), assembly.plan.guard
+    method = assembly.method()
     network, plain = method.network, 0
     matrices = [each for each in network.parameters() if each.ndim > 1]
     for label, real, ours in class_by_class(method, "dsa" if name == "dsa" else "none"):
-        if guard:
-            real_loss = guarded_loss(network, real, [label] * len(real), guard, assembly.preprocess)
-        else:
-            real_loss = loss_of(network, real, label)
-        targets = torch.autograd.grad(real_loss, matrices)
+        loss = real_loss(partial(logits, network), real, torch.full((len(real),), label), assembly)
         gradients = torch.autograd.grad(loss_of(network, ours, label), matrices, create_graph=True)
-        for target, gradient in zip(targets, gradients, strict=True):
-            for a, b in zip(target, gradient, strict=True):
-                plain = plain + 1 - (a * b).sum() / (a.norm() * b.norm() + 1e-6)
+        plain = plain + row_distance(torch.autograd.grad(loss, matrices), gradients)
     assert_same_loss_and_gradient(method.losses(network, STREAM), plain, [method.images.values])
 
 
@@ -142,30 +85,27 @@ def test_guarded_training(name):
     network = assembly.blueprint.build(STREAM)
     trainer = Trainer(network, assembly.plan.recipe, assembly.real, STREAM, assembly.real_loss)
     inputs, labels = assembly.real.take(np.arange(7))
-    plain = guarded_loss(network, inputs, labels.tolist(), assembly.plan.guard, assembly.preprocess)
+    plain = real_loss(partial(logits, network), inputs, labels, assembly)
     assert_same_loss_and_gradient(trainer.losses(inputs, labels, 0), plain, trainer.weights)
 
 
 def test_rdc_network_loss():
     learner = assemble(small_spec("dm", "rdc", noise={"kind": "symmetric", "rate": 0.3})).learner
-    network, index = learner.network, 5 * learner.epoch_steps
+    network, index = learner.network, 2 * learner.epoch_steps
     golden, labels = learner.real.take(np.arange(7))
     draw = (learner.stream / index / "leftovers").generator()
     leftovers = learner.real.inputs(learner.leftovers[sample(draw, len(learner.leftovers), 7)])
     share = max(beta := draw.beta(0.75, 0.75), 1 - beta)
 
     def sharpened(inputs):
-        squares = logits(network, inputs).softmax(1) ** 2
-        return squares / squares.sum(1, keepdim=True)
+        return sharpen(logits(network, inputs).softmax(1))
 
     guess = sharpened(leftovers).detach()
     mixed = logits(network, share * golden + (1 - share) * leftovers).softmax(1)
     plain = (
         F.cross_entropy(logits(network, golden), labels)
         - ((share * F.one_hot(labels, 3) + (1 - share) * guess) * mixed.log()).sum(1).mean()
-        + 4
-        / 16
-        * (sharpened(learner.shift(leftovers, learner.stream / index / "shift")) - guess).square().mean()
+        + (sharpened(learner.shift(leftovers, learner.stream / index / "shift")) - guess).square().mean() / 16
         + sum(1 / 3 * torch.log(1 / 3 / mean) for mean in mixed.mean(0))
     )
     assert_same_loss_and_gradient(learner.losses(golden, labels, index), plain, learner.weights)
