@@ -274,8 +274,8 @@ def test_any_method_runs_with_any_network_or_is_refused_with_the_reason(method, 
         method, network=network, settings={"tiles": 2} | ({"steps": 2} if method in SYNTHESIS else {})
     )
     spec |= {"ipc": 1} | ({"guard": FLAGS["guard"]} if method in SYNTHESIS and "norm" in network else {})
-    if (method, network["name"]) == ("sre2l", "mlp"):
-        with pytest.raises(SpecError, match="network: sre2l recovers images from batch statistics"):
+    if (method, network["name"]) in [("sre2l", "mlp"), ("dd", "convnet"), ("dd", "preact-resnet18")]:
+        with pytest.raises(SpecError, match=f"network: {method} .* statistics; choose"):
             run(spec)
     else:
         assert run(spec, blobs((5, 5), (1, 9, 12))).images.isfinite().all()

@@ -64,11 +64,13 @@ class SharpnessAware(Trainer):
 
     def gradient(self, inputs: Tensor, labels: Tensor, index: int) -> Tensor:
         loss, plain = super().gradient(inputs, labels, index), self._take_gradient()
-        before = _joined(self.weights).detach()
+        before, statistics = _joined(self.weights).detach(), [each.clone() for each in self.network.buffers()]
         self._set_weights(before + _SHARPNESS_RADIUS * before**2 * plain / _length(before * plain))
         super().gradient(inputs, labels, index)
         nearby = self._take_gradient()
         self._set_weights(before)
+        for buffer, kept in zip(self.network.buffers(), statistics, strict=True):
+            buffer.copy_(kept)
         unit = nearby / _length(nearby)
         across = plain - (plain @ unit) * unit
         for weight, piece in zip(self.weights, self._split(nearby - _SHARPNESS_ASCENT * across), strict=True):

@@ -111,14 +111,13 @@ class Online(Stateful):
 
     def advance(self, step: int, synthetic: Synthetic) -> None:
         trainer = self.trainers[self.drawn]
+        trainer.study(examples := synthetic())
+        trainer.recipe = varied(trainer.recipe, batch=min(trainer.recipe.batch, len(examples)))
+        trainer.turn(step)
         self.ages[self.drawn] += 1
         if self.lifetime and self.ages[self.drawn] % self.lifetime == 0:
             trainer.network.reset(trainer.stream / "afresh" / step)
             trainer.restart()
-        else:
-            trainer.study(examples := synthetic())
-            trainer.recipe = varied(trainer.recipe, batch=min(trainer.recipe.batch, len(examples)))
-            trainer.turn(step)
 
 
 class Teacher(Stateful):

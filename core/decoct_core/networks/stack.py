@@ -10,6 +10,7 @@ from decoct.layers import Layers
 from decoct.settings.networks import NetworkSettings
 from decoct_core.networks.network import Network, convolution, flatten, normalisation
 
+_PRE_BATCH_MOMENTUM = 0.9  # as in FRePo, whose networks are too short-lived for slow statistics
 _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": partial(nn.ReLU, inplace=True),
     "leaky-relu": nn.LeakyReLU,
@@ -26,7 +27,7 @@ class Stack(Network):
         self.layers, self.hidden = nn.Sequential(), nn.Sequential()
         for layer in layers.convolutions:
             if settings.norm == "pre-batch" and len(self.layers):
-                self.layers.append(normalisation("batch", layer.before[0]))
+                self.layers.append(nn.BatchNorm2d(layer.before[0], momentum=_PRE_BATCH_MOMENTUM))
             self.layers.extend(
                 [convolution(layer, bias), normalisation(settings.norm, layer.channels), activation()]
             )

@@ -86,8 +86,8 @@ class Peer(Trainer):
 
 
 def _mean_over_views(network: Network, views: Tensor) -> Tensor:
-    logits: Tensor = in_chunks(network, views, network.images_per_pass)
-    return logits.softmax(1).view(_VIEWS, -1, logits.shape[1]).mean(0)
+    logits = torch.stack([in_chunks(network, view, network.images_per_pass) for view in views.chunk(_VIEWS)])
+    return logits.softmax(2).mean(0)
 
 
 class Cleaning(Stateful):

@@ -34,7 +34,7 @@ class DivideMix(WarmedUp):
 
     def derived(self, situation: Situation) -> dict[str, Any]:
         if situation.quick:
-            return super().derived(situation) | {"batch": 32}
+            return super().derived(situation) | {"batch": 32, "rate": self.rate}
         return {"warmup_epochs": 30} if situation.dataset.classes >= 100 else {}
 
     def settled(self, situation: Situation, **defaults: Any) -> Self:

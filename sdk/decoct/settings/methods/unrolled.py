@@ -60,6 +60,10 @@ class Dd(Synthesis):
     def network_defaults(self, situation: Situation) -> dict[str, Any]:
         return {"init": "xavier"}
 
+    def conflicts(self, network: NetworkSettings) -> Iterator[tuple[str, str]]:
+        if network.has_batch_norm:
+            yield "network", "dd cannot differentiate through running statistics; choose another norm"
+
     def native_recipe(self, situation: Situation) -> Recipe:
         batch, flip = situation.dataset.classes, situation.dataset.flip
         return varied(
