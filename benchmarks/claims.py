@@ -31,7 +31,11 @@ def rdc() -> None:
     """How much of what asymmetric noise costs IDM does RDC win back?"""
 
     def accuracies(rate: float, rdc: bool) -> list[float]:
-        spec = {"method": {"name": "idm", "steps": 400}, "rdc": rdc, "evaluation": {"networks": [NARROW]}}
+        spec = {
+            "method": {"name": "idm", "steps": 400},
+            "rdc": rdc,
+            "evaluation": {"networks": [NARROW], "baseline": False},
+        }
         noises = ({"kind": "asymmetric", "rate": rate, "seed": seed} for seed in SEEDS)
         return [100 * students(spec | {"noise": noise, "seed": noise["seed"]}).clean.mean for noise in noises]
 
@@ -46,7 +50,14 @@ def guard() -> None:
         "method": {"name": "dc", "start": "noise"},
         "ipc": 1,
         "attacks": ["linf", "l2"],
-        "evaluation": {"networks": [NARROW], "runs": 5, "protocol": "native", "curvature": True},
+        "evaluation": {
+            "networks": [NARROW],
+            "runs": 5,
+            "protocol": "native",
+            "curvature": {"spectrum_images": 0},
+            "baseline": False,
+            "eps_curve": False,
+        },
     }
     results = {
         flag: [students(spec | {"guard": flag, "seed": seed}) for seed in SEEDS] for flag in (False, True)

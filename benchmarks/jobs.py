@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from decoct.plan import make_plan
+from decoct.planner import make_plan
 from decoct.report import Report
 from decoct.spec import parse
 from decoct_core import pipeline

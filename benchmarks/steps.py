@@ -12,7 +12,8 @@ import torch
 
 from benchmarks.jobs import unshared_host
 from decoct.estimate import Seconds
-from decoct.plan import make_plan
+from decoct.plan import Plan
+from decoct.planner import make_plan
 from decoct.spec import parse
 from decoct_core.assemble import Assembly
 from decoct_core.data.library import Library
@@ -22,6 +23,7 @@ from decoct_core.loop import Driver
 
 def step_seconds(spec: dict[str, Any], steps: int) -> list[float]:
     plan = make_plan(parse(spec))
+    assert isinstance(plan, Plan)
     train = Library.of_this_machine().load(plan.dataset).train
     with unshared_host() as (host, _):
         method = Assembly(plan, train, Driver(host, "benchmark", Seconds()), device := pick_device()).method()

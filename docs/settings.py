@@ -7,9 +7,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from decoct.plan import Plan, make_plan
+from decoct.comparison import ComparisonSpec
+from decoct.planner import make_plan
 from decoct.settings.methods import METHODS, flags, unpublished
 from decoct.settings.noise import HumanNoise, RandomNoise
+from decoct.settings.source import SourceName
 from decoct.spec import JobSpec, parse
 
 HEAD = """\
@@ -43,11 +45,11 @@ def table(model: type[BaseModel], *defaults: dict[str, Any]) -> str:
 
 def shown(value: object) -> str:
     if isinstance(value, dict):
-        return str(value["name"])
+        return str(value.get("name", "an object"))
     return f"{value:.3g}" if isinstance(value, float) else json.dumps(value)
 
 
-def section(title: str, pick: Callable[[Plan], Any], note: str = "", **spec: object) -> str:
+def section(title: str, pick: Callable[[Any], Any], note: str = "", **spec: object) -> str:
     full, quick = (
         pick(make_plan(parse({"dataset": "cifar10", "effort": each, **spec}))) for each in ("full", "quick")
     )
@@ -76,6 +78,11 @@ def page() -> str:
         section("`relabel`", lambda plan: plan.relabel, relabel="dividemix"),
         section("`attacks`", lambda plan: plan.attacks[0], attacks=["linf"]),
         section("`evaluation`", lambda plan: plan.evaluation),
+        section(
+            "`evaluation.curvature`", lambda plan: plan.evaluation.curvature, evaluation={"curvature": True}
+        ),
+        f"## `source`\n\n{SourceName.__doc__}\n\n{table(SourceName)}",
+        f"## A comparison\n\n{ComparisonSpec.__doc__}\n\n{table(ComparisonSpec)}",
     ]
     return "\n\n".join(sections)
 

@@ -9,9 +9,11 @@ import torch
 from safetensors.torch import load_file
 
 from decoct import load
+from decoct.artifact import set_file
 from decoct.datasets import BUILT_IN, DatasetInfo
 from decoct.estimate import Seconds
-from decoct.plan import make_plan
+from decoct.planner import make_plan
+from decoct.setfile import describe
 from decoct.settings.methods import flags
 from decoct.spec import parse
 from decoct_core import pipeline
@@ -31,7 +33,6 @@ _EXPERTS = {
     "matched_epochs": 2,
     "epoch_steps": 2,
     "expert_batch": 8,
-    "image_rate": 10,
 }
 SMALL = {
     "random": {},
@@ -86,7 +87,7 @@ FLAGS = {
 }
 NARROW = {"name": "convnet", "width": 6}
 DIVIDEMIX = {"name": "dividemix", "network": NARROW, "epochs": 3, "batch": 8, "unlabelled_weight": 1}
-BRIEF_EVALUATION = {"runs": 2, "epochs": 2, "networks": [NARROW]}
+BRIEF_EVALUATION = {"runs": 2, "epochs": 2, "networks": [NARROW], "baseline": False, "eps_curve": False}
 
 
 def blobs(sizes=(16, 16, 16), shape=(3, 8, 8)):
@@ -125,7 +126,11 @@ def plan_for(spec, dataset):
         mean=(0.5, 0.4, 0.3)[: shape[0]],
         std=(0.2, 0.25, 0.3)[: shape[0]],
     )
-    return make_plan(parse(spec | {"dataset": "made"}), {"made": info})
+    return make_plan(
+        parse(spec | {"dataset": "made"}),
+        {"made": info},
+        lambda name: describe(set_file(Path(name)), name, "the set"),
+    )
 
 
 class MemoryShelf(dict):
@@ -146,19 +151,27 @@ class OneDataset:
 
 class Outcome:
     def __init__(self, report, folder):
-        self.report, self.condensed = report, load(folder)
-        self.stored = {
-            name: each.clone() for name, each in load_file(folder / "condensed.safetensors").items()
-        }
-        self.images = self.stored["images"]
-        self.teacher = load_teacher(folder) if (folder / "teacher.safetensors").exists() else None
+        self.report = report
+        if report.set_bytes:
+            self.condensed = load(folder)
+            self.stored = {name: each.clone() for name, each in load_file(set_file(folder)).items()}
+            self.images = self.stored["images"]
+            self.teacher = load_teacher(folder) if (folder / "teacher.safetensors").exists() else None
+
+    def figures(self):
+        """All of the report that repeats from run to run."""
+        return self.report.model_dump(
+            exclude={"seconds": True, "evaluations": {"__all__": {"training_seconds"}}}
+        )
 
 
-def run(spec, dataset=None, host=None):
+def run(spec, dataset=None, host=None, out=None):
     dataset = dataset or blobs()
-    with tempfile.TemporaryDirectory() as out:
-        report = pipeline.run(plan_for(spec, dataset), OneDataset(dataset), host or memory_host(), Path(out))
-        return Outcome(report, Path(out))
+    plan = plan_for(spec, dataset)
+    source = set_file(Path(plan.source.name)) if getattr(plan, "source", None) else None
+    with tempfile.TemporaryDirectory() as scratch:
+        out = out or Path(scratch)
+        return Outcome(pipeline.run(plan, OneDataset(dataset), host or memory_host(), out, source), out)
 
 
 def assemble(spec, dataset=None, device="cpu", driver=None):

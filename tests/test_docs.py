@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from decoct.plan import make_plan
+from decoct.planner import make_plan
 from decoct.spec import parse
 
 ROOT = Path(__file__).parents[1]

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 
 from decoct.errors import Fault, SpecError
 from decoct.spec import fault
-from decoct_store.jobs import Conflict, KeyReused, NotFound
+from decoct_store.rows import Conflict, KeyReused, NotFound
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -7,10 +7,15 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from decoct.plan import AnyPlan
+from decoct.planner import make_plan
+from decoct.spec import JobSpec
 from decoct_store.broker import Broker
 from decoct_store.store import Store
 
 log = logging.getLogger(__name__)
+
+_MOST_WAKE_UPS = 16  # a slot that is awake goes on until the queue is empty
 
 
 @dataclass(frozen=True)
@@ -18,10 +23,14 @@ class Service:
     store: Store
     broker: Broker
 
-    def wake_a_worker(self) -> None:
-        """The job is safe in the database already. If this fails, the reconciler wakes one later."""
+    def plan(self, spec: JobSpec) -> AnyPlan:
+        return make_plan(spec, find_source=self.store.sets.source)
+
+    def wake_workers(self, jobs: int = 1) -> None:
+        """The jobs are safe in the database already. If this fails, the reconciler wakes workers later."""
         try:
-            self.broker.wake()
+            for _ in range(min(jobs, _MOST_WAKE_UPS)):
+                self.broker.wake()
         except Exception as error:
             log.warning("No worker could be woken: %s", error)
 

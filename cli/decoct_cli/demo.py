@@ -17,7 +17,7 @@ _NOISY_DIGITS = {
     "dataset": "digits",
     "noise": {"kind": "symmetric", "rate": 0.4},
     "attacks": ["linf"],
-    "evaluation": {"runs": 2},
+    "evaluation": {"runs": 2, "baseline": False},
     "effort": "quick",
 }
 

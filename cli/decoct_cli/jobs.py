@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import decoct
+from decoct.patch import as_object
 from decoct_cli.output import AsJson, Overwrite, print_json, print_reports, say, say_estimate
 from decoct_cli.spec_options import Spec, takes_spec
 
@@ -29,6 +30,9 @@ def submit(
 ) -> None:
     """Send a job to the service."""
     client = decoct.Client()
+    source = as_object(spec.get("source"))
+    if (name := str(source.get("name", "whole"))) != "whole" and Path(name).exists():
+        spec["source"] = source | {"name": client.upload_set(name)}
     say_estimate(client.plan(spec)["estimate"])
     job = client.submit(spec)
     if wait or out:
@@ -113,12 +117,12 @@ def _show(job: "Job", as_json: bool) -> None:
 
 
 def _line(job: "Job") -> str:
+    from decoct.plan import label_of
     from decoct.progress_bar import time_left
-    from decoct_report.table import method_label
 
     plan, progress, note = job.state.plan, job.state.progress, job.error or ""
     if job.status == "running" and progress:
         stage = f"{progress.stage} {progress.done / progress.total:.0%}"
         note = ", ".join(filter(None, [stage, time_left(progress)]))
-    what = f"{plan['dataset']['name']}, {method_label(plan)}, ipc {plan['ipc']}, {plan['effort']}"
+    what = f"{plan['dataset']['name']}, {label_of(plan)}, ipc {plan['ipc']}, {plan['effort']}"
     return f"{job.id}  {job.status:<9}  {what}  {note}".rstrip()

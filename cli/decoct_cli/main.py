@@ -5,7 +5,7 @@ import sys
 import typer
 
 from decoct.errors import DecoctError
-from decoct_cli import demo, jobs, run, service
+from decoct_cli import compare, demo, jobs, run, service
 
 app = typer.Typer(
     help="Boil an image data set down to a few synthetic images per class.",
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, run.run, service.serve, service.api, service.worker, jobs.submit):
+for command in (demo.demo, run.run, service.serve, service.api, service.worker, jobs.submit, compare.compare):
     app.command()(command)
 app.add_typer(jobs.app, name="jobs")
 

@@ -13,8 +13,9 @@ from decoct_cli.output import AsJson, Overwrite, print_json, print_reports, say,
 from decoct_cli.spec_options import Spec, takes_spec
 
 if TYPE_CHECKING:
-    from decoct.plan import Plan
+    from decoct.plan import AnyPlan
     from decoct.report import Report
+    from decoct.settings.source import Source
 
 _CHECKPOINTS = ".checkpoints"
 
@@ -29,10 +30,10 @@ def run(
 ) -> None:
     """Run a job here, with no service. Run again, it resumes."""
     from decoct.estimate import estimate
-    from decoct.plan import make_plan
+    from decoct.planner import make_plan
     from decoct.spec import parse
 
-    plan = make_plan(parse(spec))
+    plan = make_plan(parse(spec), find_source=_describe)
     report = None if dry_run or overwrite else _earlier_result(plan, out)
     if report is None:
         say_estimate(estimate(plan).model_dump())
@@ -47,30 +48,41 @@ def run(
     say(f"The files are in {out}")
 
 
-def _earlier_result(plan: "Plan", out: Path) -> "Report | None":
+def _describe(name: str) -> "Source":
+    from decoct.artifact import set_file
+    from decoct.setfile import describe
+
+    if not (file := set_file(Path(name))).is_file():
+        raise DecoctError(f"there is no file {file}")
+    return describe(file, str(file), file.name)
+
+
+def _earlier_result(plan: "AnyPlan", out: Path) -> "Report | None":
     """This plan's finished result. Anything else that is there must not be lost by accident."""
     from pydantic import ValidationError
 
     from decoct.artifact import CONDENSED_FILE
+    from decoct.plan import read_plan
     from decoct.report import REPORT_FILE, Report
     from decoct_report.files import RESULT_FILES
 
     if not any((out / name).exists() for name in RESULT_FILES):
         return None
-    taken = DecoctError(f"{out} holds another result; choose another --out, or pass --overwrite")
     try:
         report = Report.model_validate_json((out / REPORT_FILE).read_bytes())
+        same = read_plan(report.plan).anywhere() == plan.anywhere()
     except (FileNotFoundError, ValidationError):
-        raise taken from None
-    if report.plan | {"device": None, "threads": None} != plan.model_dump(mode="json"):
-        raise taken
-    return report if (out / CONDENSED_FILE).exists() else None
+        same = False
+    if not same:
+        raise DecoctError(f"{out} holds another result; choose another --out, or pass --overwrite")
+    return report if (out / CONDENSED_FILE).exists() or report.set_bytes == 0 else None
 
 
-def _run(plan: "Plan", out: Path) -> "Report":
+def _run(plan: "AnyPlan", out: Path) -> "Report":
     from filelock import FileLock, Timeout
 
     from decoct.home import home
+    from decoct.plan import ScoringPlan
     from decoct.progress_bar import progress_bar
     from decoct_core import pipeline
     from decoct_core.data.library import Library
@@ -78,6 +90,9 @@ def _run(plan: "Plan", out: Path) -> "Report":
     from decoct_core.loop import digest
     from decoct_report.files import RESULT_FILES, write_files
 
+    source = Path(plan.source.name) if isinstance(plan, ScoringPlan) and plan.source else None
+    if source and source.resolve().parent == out.resolve() and source.name in RESULT_FILES:
+        raise DecoctError(f"The results would replace the source, {source}; choose another --out")
     stop = threading.Event()
 
     def ask_to_stop(number: int, frame: object) -> None:
@@ -92,7 +107,7 @@ def _run(plan: "Plan", out: Path) -> "Report":
     try:
         with FileLock(out / _CHECKPOINTS / "lock", blocking=False), progress_bar() as show:
             host = Host(FolderShelf(home() / "cache"), FolderShelf(work), show, stop.is_set)
-            report = pipeline.run(plan, Library.of_this_machine(), host, work)
+            report = pipeline.run(plan, Library.of_this_machine(), host, work, source)
             files = write_files(report, work)
             for name in RESULT_FILES:  # an overwritten result's teacher must not pass for this one's
                 (out / name).unlink(missing_ok=True)

@@ -10,8 +10,12 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from decoct.errors import DecoctError
+from decoct.patch import as_object, assign
 
 Spec = dict[str, Any]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting: method.steps=100. Repeatable.")
+]
 
 
 def build_spec(
@@ -26,19 +30,19 @@ def build_spec(
     guard: Annotated[bool | None, Option("--guard/--no-guard", help="Robustness to attacks.")] = None,
     rdc: Annotated[bool | None, Option("--rdc/--no-rdc", help="Robustness to wrong labels.")] = None,
     relabel: Annotated[str | None, Option(help="dividemix, to clean the labels first, or none.")] = None,
-    attack: Annotated[list[str] | None, Option(help="linf, linf-strong or l2. Repeatable.")] = None,
+    attack: Annotated[list[str] | None, Option(help="linf, l2, autoattack and so on. Repeatable.")] = None,
     effort: Annotated[str | None, Option(help="full or quick.")] = None,
     seed: Annotated[int | None, Option(help="The seed of all randomness but the noise's.")] = None,
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Any setting: method.steps=100. Repeatable."),
+    source: Annotated[
+        str | None, Option(help="Only score this: a set's file or folder, a job's id, or whole.")
     ] = None,
+    settings: Settings = None,
 ) -> Spec:
-    spec = _read(file) if file else {}
+    spec = read_json(file) if file else {}
     plain = {"dataset": dataset, "ipc": ipc, "attacks": attack, "effort": effort, "seed": seed}
     spec |= {key: value for key, value in plain.items() if value is not None}
     for key, name in (("method", method), ("network", network), ("relabel", relabel)):
-        if name and _as_object(spec.get(key)).get("name") != name:
+        if name and as_object(spec.get(key)).get("name") != name:
             spec[key] = None if (key, name) == ("relabel", "none") else name
     for key, switch in (("guard", guard), ("rdc", rdc)):
         if switch is not None:
@@ -47,8 +51,9 @@ def build_spec(
         kind, _, amount = noise.partition(":")
         detail = {"variant" if kind == "human" else "rate": amount} if amount else {}
         spec["noise"] = None if kind == "none" else {"kind": kind, **detail}
-    for setting in settings or ():
-        _assign(spec, setting)
+    if source:
+        spec |= {"task": "evaluate", "source": source}
+    apply_settings(spec, settings)
     return spec
 
 
@@ -67,7 +72,7 @@ def takes_spec(command: Callable[..., None]) -> Callable[..., None]:
     return with_options
 
 
-def _read(file: Path) -> Spec:
+def read_json(file: Path) -> Spec:
     try:
         spec = json.loads(file.read_bytes())
     except ValueError as error:
@@ -77,23 +82,13 @@ def _read(file: Path) -> Spec:
     return spec
 
 
-def _as_object(value: object) -> Spec:
-    """A name or a switch, in the form that has room for settings."""
-    return value if isinstance(value, dict) else {"name": value} if isinstance(value, str) else {}
-
-
-def _assign(spec: Spec, setting: str) -> None:
-    path, equals, text = setting.partition("=")
-    if not equals:
-        raise DecoctError(f"--set takes KEY=VALUE, such as method.steps=100, not {setting!r}")
-    *groups, key = path.split(".")
-    for group in groups:
-        if isinstance(spec.get(group), list):
-            raise DecoctError(f"--set cannot reach into the list {group}; give the whole list as JSON")
-        default = {"method": "auto", "relabel": "dividemix"}.get(group)
-        spec[group] = _as_object(spec.get(group, default))
-        spec = spec[group]
-    try:
-        spec[key] = json.loads(text)
-    except ValueError:
-        spec[key] = text
+def apply_settings(spec: Spec, settings: list[str] | None) -> None:
+    for setting in settings or ():
+        path, equals, text = setting.partition("=")
+        if not equals:
+            raise DecoctError(f"--set takes KEY=VALUE, such as method.steps=100, not {setting!r}")
+        try:
+            value = json.loads(text)
+        except ValueError:
+            value = text
+        assign(spec, path, value)

@@ -81,4 +81,4 @@ def chunks(count: int, most: int) -> Iterator[slice]:
 
 
 def in_chunks(function: Callable[[Tensor], Tensor], inputs: Tensor, most: int) -> Tensor:
-    return torch.cat([function(inputs[part]) for part in chunks(len(inputs), most)])
+    return torch.cat([function(inputs[part]) for part in chunks(max(1, len(inputs)), most)])

@@ -7,7 +7,7 @@ from safetensors.torch import save
 
 from decoct import __version__
 from decoct.artifact import CONDENSED_FILE, METADATA_KEY, Metadata
-from decoct.plan import Plan
+from decoct.plan import BasePlan
 from decoct.preprocess import Preprocess
 from decoct.settings.recipes import varied
 from decoct_core.data.dataset import Dataset
@@ -17,7 +17,7 @@ from decoct_core.methods.seams import Result
 from decoct_core.teacher import save_teacher
 
 
-def export(folder: Path, result: Result, preprocess: Preprocess, plan: Plan, dataset: Dataset) -> None:
+def export(folder: Path, result: Result, preprocess: Preprocess, plan: BasePlan, dataset: Dataset) -> None:
     recipe = varied(plan.recipe, **result.recipe)
     if result.step_sizes is not None and recipe.schedule != "learned":
         recipe = varied(recipe, rate=result.step_sizes.item())

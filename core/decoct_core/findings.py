@@ -1,19 +1,24 @@
 """What the report says about the labels and the run. Only here do true labels meet the sorted ones."""
 
 from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
 
 import numpy as np
+from safetensors.numpy import save_file
 from torch import Tensor
 
-from decoct.plan import Plan
-from decoct.report import RdcEpoch, Relabelling
+from decoct.report import AUDIT_IMAGES, Nearest, RdcEpoch, Relabelling
 from decoct_core.data.real import UNLABELLED, RealData
+from decoct_core.data.selection import Selection
 from decoct_core.device import chunks
+from decoct_core.neighbours import Neighbours
 from decoct_core.randomness import Indices
 from decoct_core.robust.golden import Mask
 from decoct_core.robust.learner import Learner
 
 _CURVE_POINTS = 200
+_AUDITED_PAIRS = 1000
 
 
 def rdc_epochs(learner: Learner, true_labels: Indices) -> Iterator[RdcEpoch]:
@@ -50,15 +55,16 @@ def loss_curve(losses: Tensor) -> list[tuple[int, float]]:
     return [(part.stop, float(losses[part].mean())) for part in parts]
 
 
-def warnings(plan: Plan, classes: list[str], real: RealData) -> Iterator[str]:
-    if plan.effort == "quick":
-        yield "This is a preview at quick effort. Its figures are not those of the published settings."
-    for label, name in enumerate(classes):
-        count = np.count_nonzero(real.labels == label)
-        if not count:
-            yield f"No training image is labelled {name!r}, so the set has none of that class."
-        elif label in real.emptied:
-            source = "DivideMix left" if plan.relabel else "RDC's golden set has"
-            yield f"{source} no image of class {name!r}, so that class kept its given labels."
-        elif count < plan.images_per_class:
-            yield f"Class {name!r} has {count} real images for {plan.images_per_class} synthetic ones."
+def nearest(neighbours: Neighbours, data: Selection, out: Path) -> Nearest:
+    """The closest pairs go into a file of their own, for the audit page."""
+    closest = np.argsort(neighbours.ratios, kind="stable")[:_AUDITED_PAIRS]
+    real = data.given[neighbours.rows[closest]]
+    pairs = {
+        "positions": closest,
+        "ratios": neighbours.ratios[closest],
+        "images": real.images,
+        "labels": real.labels,
+    }
+    save_file({name: np.ascontiguousarray(each) for name, each in pairs.items()}, out / AUDIT_IMAGES)
+    ratios = neighbours.ratios.tolist()
+    return Nearest(near_copies=neighbours.copies, least_ratio=min(ratios), median_ratio=median(ratios))

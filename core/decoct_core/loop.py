@@ -4,10 +4,10 @@ import hashlib
 import io
 import time
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from pydantic_core import to_json
@@ -23,8 +23,29 @@ _SOURCE = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.rg
 _TICK_SECONDS = 0.5
 _CHECKPOINT_SHARE = 0.05  # of the job's time, at most
 
-# A stage may run in equal parts, each with its own checkpoint and cache entry: which one, and of how many.
-Part = tuple[int, int]
+_PARTED_TOTAL = 1000
+
+
+class Part(NamedTuple):
+    """A stage may run in parts, each with its own checkpoint and cache entry."""
+
+    number: int = 0
+    start: float = 0  # the share of the stage's work that lies before it
+    share: float = 1
+
+
+WHOLE_STAGE = Part()
+
+
+def parts(costs: Sequence[float]) -> Iterator[Part]:
+    total = sum(costs)
+    for number, (cost, end) in enumerate(zip(costs, accumulate(costs), strict=True)):
+        yield Part(number, (end - cost) / total, cost / total)
+
+
+class Finished(NamedTuple):
+    losses: Tensor  # of every step
+    seconds: float  # whichever job spent them
 
 
 class Task(Protocol):
@@ -83,7 +104,7 @@ class Driver:
         self.job_digest = job_digest
         self.expected: dict[str, float] = expected.model_dump()
         self.seconds: dict[str, float] = {}
-        self.from_cache: list[str] = []
+        self.cached_seconds: dict[str, float] = {}
 
     def run(
         self,
@@ -92,28 +113,26 @@ class Driver:
         *,
         mend: str,
         cache_as: str | None = None,
-        part: Part = (0, 1),
-    ) -> Tensor:
+        part: Part = WHOLE_STAGE,
+    ) -> Finished:
         """Takes the tasks to their end, from the cache or a checkpoint where there is one.
 
-        Returns every step's loss. `mend` is what to tell the user if they diverge.
+        `mend` is what to tell the user if they diverge.
         """
         run, cache, checkpoints = _Run(stage, tasks, part), self.host.cache, self.host.checkpoints
-        checkpoint, cached = f"{stage}-{part[0]}-{self.job_digest}", f"{stage}-{cache_as}"
+        checkpoint, cached = f"{stage}-{part.number}-{self.job_digest}", f"{stage}-{cache_as}"
         own = checkpoints.get(checkpoint)  # empty once its result has moved to the cache
         if saved := own or (cache_as and cache.get(cached)):
             run.restore(saved)
-            if own is None:
-                run.seconds = 0
-                self.from_cache = list(dict.fromkeys([*self.from_cache, stage]))
+        spent = self.cached_seconds if saved and own is None else self.seconds
         del own, saved
         if run.done < run.total:
             self._drive(run, checkpoint, mend)
             if cache_as:
                 cache.put(cached, run.to_bytes())
             checkpoints.put(checkpoint, b"" if cache_as else run.to_bytes())
-        self.seconds[stage] = self.seconds.get(stage, 0) + run.seconds
-        return run.losses
+        spent[stage] = spent.get(stage, 0) + run.seconds
+        return Finished(run.losses, run.seconds)
 
     def _drive(self, run: _Run, checkpoint: str, mend: str) -> None:
         save_at = time.monotonic() + self.host.checkpoint_seconds
@@ -149,13 +168,16 @@ class Driver:
         return on_host
 
     def _report(self, run: _Run, loss: float | None) -> None:
-        (number, parts), stage, eta = run.part, run.stage, None
-        done, total = number * run.total + run.done, parts * run.total
+        part, stage, eta = run.part, run.stage, None
+        share = part.start + part.share * run.done / run.total
+        done, total = (
+            (run.done, run.total) if part.share == 1 else (round(share * _PARTED_TOTAL), _PARTED_TOTAL)
+        )
         if run.done:
-            whole = run.seconds * total / run.done
+            whole = (self.seconds.get(stage, 0) + self.cached_seconds.get(stage, 0) + run.seconds) / share
             stages = list(self.expected)
             later = sum(self.expected[each] for each in stages[stages.index(stage) + 1 :])
             # A stage that takes a moment says nothing about this machine's speed.
             pace = (whole + 1) / (self.expected[stage] + 1)
-            eta = whole * (1 - done / total) + later * pace
+            eta = whole * (1 - share) + later * pace
         self.host.progress(Progress(stage=stage, done=done, total=total, eta_seconds=eta, loss=loss))

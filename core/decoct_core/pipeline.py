@@ -1,47 +1,55 @@
 """A job, from end to end: data → noise → labels → condense → evaluate → report."""
 
 from pathlib import Path
+from typing import Any, TypeVar
 
 import torch
 
+from decoct.artifact import CONDENSED_FILE, TEACHER_FILE
 from decoct.estimate import Seconds, estimate
-from decoct.plan import Plan
+from decoct.plan import AnyPlan, BasePlan, Plan
 from decoct.report import DatasetSummary, Report
-from decoct_core import findings
+from decoct_core import cautions, findings
+from decoct_core.adoption import adopt
 from decoct_core.assemble import Assembly
+from decoct_core.data.dataset import Dataset
 from decoct_core.data.library import Library
-from decoct_core.data.selection import select
+from decoct_core.data.selection import Selection, select
 from decoct_core.device import describe, pick_device
 from decoct_core.evaluation.students import evaluate
 from decoct_core.export import export
 from decoct_core.host import Host
 from decoct_core.loop import Driver, digest
+from decoct_core.neighbours import nearest_real
+
+SomePlan = TypeVar("SomePlan", bound=BasePlan)
 
 
-def placed(plan: Plan) -> Plan:
+def placed(plan: SomePlan) -> SomePlan:
     """The plan as it runs on this machine."""
     return plan.model_copy(update={"device": describe(pick_device()), "threads": torch.get_num_threads()})
 
 
-def run(plan: Plan, library: Library, host: Host, out: Path) -> Report:
-    """Writes the condensed set into `out`. Raises `Stopped` if the host asks; run again, it goes on."""
+def run(plan: AnyPlan, library: Library, host: Host, out: Path, source: Path | None = None) -> Report:
+    """Writes the set into `out`. Raises `Stopped` if the host asks; run again, it goes on.
+
+    `source` is the file of the set that the task `evaluate` scores.
+    """
     dataset = library.load(plan.dataset)
     data = select(plan, dataset, library)
 
     plan, device = placed(plan), pick_device()
-    anywhere = plan.model_dump(exclude={"device", "threads"})  # a job may go on on another machine
-    driver = Driver(host, digest(anywhere, dataset.digest, data.given.digest), estimate(plan))
+    driver = Driver(host, digest(plan.anywhere(), dataset.digest, data.given.digest), estimate(plan))
 
-    assembly = Assembly(plan, data.given, driver, device)
-    assembly.relabel()
-    method = assembly.method()
-    losses = driver.run("condense", [method], mend=assembly.mend())
-    export(out, method.result(), assembly.preprocess, plan, dataset)
-    del method  # its networks' memory is the students' now
+    found: dict[str, Any] = {}
+    if isinstance(plan, Plan):
+        found = _condense(plan, dataset, data, driver, out)
+    elif source:
+        found = {"nearest": findings.nearest(adopt(source, out, plan, dataset, data.given), data, out)}
 
-    evaluations = evaluate(out, data.scored, plan, driver, device)
+    marks = evaluate(out, data, plan, driver, device)
 
-    return Report(
+    report = Report(
         plan=plan.model_dump(mode="json"),
         dataset=DatasetSummary(
             name=plan.dataset.name,
@@ -51,11 +59,32 @@ def run(plan: Plan, library: Library, host: Host, out: Path) -> Report:
             test=len(data.scored),
             wrong_labels=float((data.given.labels != data.true_labels).mean()),
         ),
-        evaluations=evaluations,
-        rdc=list(findings.rdc_epochs(assembly.learner, data.true_labels)) if assembly.learner else [],
-        relabelling=findings.relabelling(assembly.real, data.true_labels) if plan.relabel else None,
-        losses=findings.loss_curve(losses),
+        set_bytes=sum(
+            file.stat().st_size for file in (out / CONDENSED_FILE, out / TEACHER_FILE) if file.exists()
+        ),
         seconds=Seconds(**driver.seconds),
-        from_cache=driver.from_cache,
-        warnings=list(findings.warnings(plan, dataset.classes, assembly.real)),
+        cached_seconds=Seconds(**driver.cached_seconds),
+        from_cache=list(driver.cached_seconds),
+        **found | marks._asdict(),
     )
+    return report.model_copy(update={"warnings": [*cautions.about_figures(report), *report.warnings]})
+
+
+def _condense(plan: Plan, dataset: Dataset, data: Selection, driver: Driver, out: Path) -> dict[str, Any]:
+    """Returns its part of the report. Its networks' memory is the students' afterwards."""
+    assembly = Assembly(plan, data.given, driver, pick_device())
+    assembly.relabel()
+    method = assembly.method()
+    losses = driver.run("condense", [method], mend=assembly.mend()).losses
+
+    result = method.result()
+    neighbours = nearest_real(result.pixels, data.given)
+    result = result._replace(from_real_images=result.from_real_images or neighbours.copies > 0)
+    export(out, result, assembly.preprocess, plan, dataset)
+    return {
+        "rdc": list(findings.rdc_epochs(assembly.learner, data.true_labels)) if assembly.learner else [],
+        "relabelling": findings.relabelling(assembly.real, data.true_labels) if plan.relabel else None,
+        "losses": findings.loss_curve(losses),
+        "nearest": findings.nearest(neighbours, data, out),
+        "warnings": list(cautions.about_classes(plan, dataset.classes, assembly.real)),
+    }

@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from decoct.client import Client
+    from decoct.compared import Comparison
     from decoct.condensed import CondensedSet, load
     from decoct.errors import DecoctError, JobFailed, ServiceError
     from decoct.job import Job
 
 __version__ = "0.1.0"
-__all__ = ["Client", "CondensedSet", "DecoctError", "Job", "JobFailed", "ServiceError", "load"]
+__all__ = ["Client", "Comparison", "CondensedSet", "DecoctError", "Job", "JobFailed", "ServiceError", "load"]
 
 _MODULES = {
     "Client": "client",
+    "Comparison": "compared",
     "CondensedSet": "condensed",
     "DecoctError": "errors",
     "Job": "job",

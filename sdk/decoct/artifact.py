@@ -1,5 +1,6 @@
 """The metadata of `condensed.safetensors`."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -20,3 +21,8 @@ class Metadata(BaseModel):
     dataset_digest: str
     contains_real_images: bool
     versions: dict[str, str]
+
+
+def set_file(path: Path) -> Path:
+    """A folder stands for the set in it."""
+    return path / CONDENSED_FILE if path.is_dir() else path

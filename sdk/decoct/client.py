@@ -3,13 +3,17 @@
 import os
 import uuid
 from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
+from decoct.artifact import set_file
+from decoct.compared import Comparison
 from decoct.errors import DecoctError
 from decoct.home import LocalService, home
 from decoct.job import Job
-from decoct.resources import JobState, Page
-from decoct.transport import Transport
+from decoct.resources import ComparisonState, JobState
+from decoct.transport import Transport, path_of
 
 
 class Client:
@@ -29,9 +33,9 @@ class Client:
 
     def submit(self, spec: Mapping[str, Any] | None = None, /, **fields: Any) -> Job:
         """Posts a job: a spec, keywords, or both. A repeat after a lost answer makes no second job."""
-        headers = {"Idempotency-Key": uuid.uuid4().hex}
-        state = self._transport.json("POST", "/jobs", json={**(spec or {}), **fields}, headers=headers)
-        return Job(self._transport, JobState.model_validate(state))
+        return Job(
+            self._transport, JobState.model_validate(self._post_once("/jobs", {**(spec or {}), **fields}))
+        )
 
     def plan(self, spec: Mapping[str, Any] | None = None, /, **fields: Any) -> dict[str, Any]:
         """Every setting as it would run, and an estimate of the time."""
@@ -42,13 +46,29 @@ class Client:
 
     def jobs(self, status: str | None = None) -> Iterator[Job]:
         """Newest first."""
-        query = {"status": status} if status else {}
-        while True:
-            page = Page[JobState].model_validate(self._transport.json("GET", "/jobs", params=query))
-            yield from (Job(self._transport, state) for state in page.items)
-            if page.next is None:
-                return
-            query["cursor"] = page.next
+        for state in self._transport.items("/jobs", **({"status": status} if status else {})):
+            yield Job(self._transport, JobState.model_validate(state))
+
+    def upload_set(self, file: str | PathLike[str]) -> str:
+        """Sends a set, as safetensors or npz. Returns its id, which is a `source` for the task `evaluate`."""
+        return str(self._transport.upload("/sets", set_file(Path(file)), name=Path(file).name)["id"])
+
+    def compare(self, spec: Mapping[str, Any] | None = None, /, **fields: Any) -> Comparison:
+        """Posts a comparison: its `base` spec and its `axes`, as a mapping, keywords, or both."""
+        return self._comparison(self._post_once("/comparisons", {**(spec or {}), **fields}))
+
+    def comparison(self, comparison_id: str) -> Comparison:
+        return self._comparison(self._transport.json("GET", path_of("comparisons", comparison_id)))
+
+    def comparisons(self) -> Iterator[Comparison]:
+        """Newest first."""
+        return map(self._comparison, self._transport.items("/comparisons"))
+
+    def _comparison(self, state: dict[str, Any]) -> Comparison:
+        return Comparison(self._transport, ComparisonState.model_validate(state))
+
+    def _post_once(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
+        return self._transport.json("POST", path, json=body, headers={"Idempotency-Key": uuid.uuid4().hex})
 
     def close(self) -> None:
         self._transport.close()

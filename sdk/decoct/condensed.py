@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from decoct.artifact import CONDENSED_FILE, METADATA_KEY, Metadata
+from decoct.artifact import METADATA_KEY, Metadata, set_file
 from decoct.errors import DecoctError
 from decoct.preprocess import Preprocess
 
@@ -44,7 +44,7 @@ class CondensedSet(Dataset[tuple[Tensor, Tensor]]):
 
 def load(path: str | PathLike[str]) -> CondensedSet:
     """Opens `condensed.safetensors`, or the folder that holds it."""
-    file = Path(path) / CONDENSED_FILE if Path(path).is_dir() else Path(path)
+    file = set_file(Path(path))
     try:
         with safe_open(file, framework="pt") as stored:
             metadata = Metadata.model_validate_json((stored.metadata() or {}).get(METADATA_KEY, ""))

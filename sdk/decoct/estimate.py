@@ -9,9 +9,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from decoct.datasets import validation_size
+from decoct.cohorts import Cohort, curve_attacks, syllabus
 from decoct.layers import layers
-from decoct.plan import Plan
+from decoct.plan import AnyPlan, Plan
+from decoct.settings.attacks import Attack
 from decoct.settings.flags import Rdc
 from decoct.settings.methods.base import Synthesis, Work
 from decoct.settings.methods.gradients import AccDd
@@ -27,7 +28,9 @@ _SECONDS_PER_WHITENING_ENTRY = 8e-12
 # In forward passes.
 _TRAINING = 3.4
 _GUARDED_TRAINING = {"gradient-difference": 22, "loss-difference": 8}
-_ATTACK_STEP = 1.2  # most images are wrong or fooled early, and drop out
+_GRADIENT = 2.4
+_HESSIAN_PRODUCT = 6
+_ROBUST_SHARE = 0.3
 
 
 class Seconds(BaseModel):
@@ -43,8 +46,10 @@ class Seconds(BaseModel):
         return self.relabel + self.prepare + self.condense + self.evaluate
 
 
-def estimate(plan: Plan) -> Seconds:
+def estimate(plan: AnyPlan) -> Seconds:
     """Seconds on two CPU cores, from an empty cache."""
+    if not isinstance(plan, Plan):
+        return Seconds(evaluate=_evaluation(plan))
     classes, method, guard = plan.dataset.classes, plan.method, plan.guard
     images = classes * plan.images_per_class
     relabel, prepare = Work(), method.preparation(plan.train_images)
@@ -93,15 +98,37 @@ def _seconds(plan: Plan, work: Work, network: NetworkSettings) -> float:
     return forward * (work.embedded + work.trained * _TRAINING + work.real_loss * real_loss)
 
 
-def _evaluation(plan: Plan) -> float:
-    if plan.evaluation is None:
-        return 0
-    dataset = plan.dataset
-    scored = validation_size(dataset.train) if plan.holds_out else dataset.test
-    seen = plan.evaluation.recipe(plan.recipe).images_seen(dataset.classes * plan.images_per_class)
-    attacked = sum(min(attack.images or scored, scored) * attack.steps for attack in plan.attacks)
-    passes = plan.evaluation.runs * (seen * _TRAINING + scored + attacked * _ATTACK_STEP)
-    return passes * sum(_forward_seconds(network, dataset.shape) for network in plan.evaluation.networks)
+def _evaluation(plan: AnyPlan) -> float:
+    wanted, runs = syllabus(plan, plan.recipe), plan.evaluation.runs if plan.evaluation else 0
+    return runs * sum(sum(student_seconds(plan, each, each in wanted.results)) for each in wanted.distinct())
+
+
+def student_seconds(plan: AnyPlan, cohort: Cohort, attacked: bool) -> tuple[float, float]:
+    """To train one student, and to examine it."""
+    settings, scored = plan.evaluation, plan.scored_images
+    assert settings is not None
+    images = {"set": plan.set_images, "random": plan.dataset.classes * plan.ipc, "whole": plan.train_images}
+    per_view = (
+        _TRAINING + (cohort.recipe.labels == "teacher") + settings.adversarial_training * 10 * _GRADIENT
+    )
+    exams: float = scored
+    if attacked:
+        attacks = [*plan.attacks, *curve_attacks(plan)[:3]]  # few images are left for the curve's other half
+        exams += sum(min(each.images or scored, scored) * _attack_passes(each) for each in attacks)
+        if curvature := settings.curvature:
+            products = 40 * curvature.images + math.prod(plan.dataset.shape) * curvature.spectrum_images
+            exams += products * _HESSIAN_PRODUCT
+    forward = _forward_seconds(cohort.network, plan.dataset.shape)
+    return forward * per_view * cohort.recipe.images_seen(images[cohort.data]), forward * exams
+
+
+def _attack_passes(attack: Attack) -> float:
+    """Most images are wrong or fooled early, and drop out."""
+    if attack.name == "square":
+        return _ROBUST_SHARE * attack.queries
+    if attack.name == "autoattack":  # 1 + 9 runs of APGD, 9 of FAB, and Square
+        return _ROBUST_SHARE * (attack.steps * (19 * _GRADIENT + 9) + attack.queries)
+    return attack.steps * _GRADIENT / 2
 
 
 def _forward_seconds(network: NetworkSettings, shape: tuple[int, int, int]) -> float:

@@ -14,12 +14,9 @@ import httpx
 from httpx_sse import EventSource
 
 from decoct.errors import DecoctError, JobFailed
-from decoct.progress_bar import progress_bar
 from decoct.resources import Artifact, Event, JobState
-from decoct.transport import Transport, Unreachable
-
-_POLL_SECONDS = 0.5
-_PATIENCE_SECONDS = 600  # with a service that is down, during a wait that may have taken days
+from decoct.transport import Transport, path_of
+from decoct.waiting import POLL_SECONDS, wait_until_done
 
 
 class Job:
@@ -30,7 +27,7 @@ class Job:
 
     @classmethod
     def fetch(cls, transport: Transport, job_id: str) -> Self:
-        return cls(transport, JobState.model_validate(transport.json("GET", _path(job_id))))
+        return cls(transport, JobState.model_validate(transport.json("GET", path_of("jobs", job_id))))
 
     def __repr__(self) -> str:
         return f"<Job {self.id} {self.status}>"
@@ -64,24 +61,13 @@ class Job:
 
     def delete(self) -> None:
         """Removes the job with its files."""
-        self._transport.json("DELETE", _path(self.id))
+        self._transport.json("DELETE", path_of("jobs", self.id))
 
     def wait(self, timeout: float | None = None, *, progress: bool = True) -> Self:
         """Raises JobFailed unless it succeeds, and TimeoutError after `timeout` seconds; the job goes on."""
-        started = heard = time.monotonic()
-        with progress_bar(progress) as show:
-            while True:
-                try:
-                    show(self.refresh().state.progress)
-                    heard = time.monotonic()
-                except Unreachable:
-                    if time.monotonic() - heard > _PATIENCE_SECONDS:
-                        raise
-                if self.state.done:
-                    break
-                if timeout is not None and time.monotonic() - started >= timeout:
-                    raise TimeoutError(f"Job {self.id} is still {self.status} after {timeout:g} s")
-                time.sleep(_POLL_SECONDS)
+        wait_until_done(
+            lambda: (self.refresh().state.done, self.state.progress), f"Job {self.id}", timeout, progress
+        )
         if self.status != "succeeded":
             raise JobFailed(self)
         return self
@@ -92,7 +78,9 @@ class Job:
             headers = {"Accept": "text/event-stream", "Last-Event-ID": str(after)}
             with (
                 suppress(httpx.TransportError),
-                self._transport.stream("GET", f"{_path(self.id)}/events", headers=headers) as response,
+                self._transport.stream(
+                    "GET", f"{path_of('jobs', self.id)}/events", headers=headers
+                ) as response,
             ):
                 for message in EventSource(response).iter_sse():
                     if message.event == "end":
@@ -101,7 +89,7 @@ class Job:
                         event = Event.model_validate_json(message.data)
                         after = event.number
                         yield event
-            time.sleep(_POLL_SECONDS)
+            time.sleep(POLL_SECONDS)
             self.refresh()  # waits for the service, and raises if it or the job is gone
 
     def download(self, folder: str | PathLike[str], *, overwrite: bool = False) -> list[Path]:
@@ -119,7 +107,7 @@ class Job:
         ]
 
     def _save(self, artifact: Artifact, folder: Path) -> Path:
-        url = f"{_path(self.id)}/artifacts/{quote(artifact.name, safe='')}"
+        url = path_of("jobs", self.id) + f"/artifacts/{quote(artifact.name, safe='')}"
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             draft = Path(scratch, Path(artifact.name).name)
             with self._transport.stream("GET", url) as response, draft.open("wb") as file:
@@ -129,11 +117,5 @@ class Job:
             return draft.replace(folder / draft.name)
 
     def _update(self, method: str, action: str) -> Self:
-        self.state = JobState.model_validate(self._transport.json(method, _path(self.id) + action))
+        self.state = JobState.model_validate(self._transport.json(method, path_of("jobs", self.id) + action))
         return self
-
-
-def _path(job_id: str) -> str:
-    if not job_id.isalnum():
-        raise DecoctError(f"{job_id!r} is not a job's id")
-    return f"/jobs/{job_id}"

@@ -1,6 +1,7 @@
 """The affine map from pixels to a network's input. It acts on the last three axes: C×H×W."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 import torch
@@ -29,15 +30,21 @@ class Preprocess:
         if self.whitening is None:
             return inputs * self.std[:, None, None] + self._centre
         rows = inputs.reshape(-1, len(self.whitening)).double()
-        centred: Tensor = torch.linalg.solve(self.whitening.double(), rows, left=False)
-        return centred.to(inputs.dtype).reshape(inputs.shape) + self._centre
+        return (rows @ self._unwhitening).to(inputs.dtype).reshape(inputs.shape) + self._centre
 
     def tensors(self) -> dict[str, Tensor]:
         """Under their names in a saved set."""
-        return {name: tensor for name, tensor in vars(self).items() if tensor is not None}
+        return {
+            each.name: tensor for each in fields(self) if (tensor := getattr(self, each.name)) is not None
+        }
 
     def to(self, device: torch.device | str) -> Self:
         return type(self)(**{name: tensor.to(device) for name, tensor in self.tensors().items()})
+
+    @cached_property
+    def _unwhitening(self) -> Tensor:
+        assert self.whitening is not None
+        return self.whitening.double().inverse()
 
     @property
     def _centre(self) -> Tensor:

@@ -10,6 +10,9 @@ from decoct.estimate import Seconds
 from decoct.settings.recipes import Recipe
 
 REPORT_FILE = "report.json"
+# Real images, which the engine leaves for the audit page. The file is never one of a job's results.
+AUDIT_IMAGES = "audit-images.safetensors"
+NEAR_COPY_RATIO = 0.5
 
 
 class Score(BaseModel):
@@ -29,8 +32,24 @@ class AttackScore(Score):
 
     name: str
     norm: str
-    eps: float
+    eps: float | None  # CW has none
     steps: int
+    images: int
+    after: dict[str, float] = {}  # each part of AutoAttack, in turn
+    distortion: float | None = None  # CW's: the mean ℓ₂ distance of the images that it fooled
+
+
+class WorstCase(Score):
+    """The share of images that withstand all of some attacks."""
+
+    attacks: list[int]  # their positions
+    images: int
+    alone: list[float]  # each attack's own figure on the same images
+
+
+class CurvePoint(Score):
+    norm: str
+    eps: float
     images: int
 
 
@@ -41,6 +60,13 @@ class Curvature(BaseModel):
     top_eigenvalue: Score
     gradient_norm: Score
     gradient_change: Score  # GUARD's term, at its default step
+    loss: Score | None = None
+    radius: float | None = None
+    bound: Score | None = None  # ℓ + ρ‖g‖ + ½ρ²λ₁
+    adversarial_loss: Score | None = None  # after PGD within the same radius
+    cosine: Score | None = None  # between the gradient and the top eigenvector, without its sign
+    spectrum_images: int = 0
+    eigenvalues: list[float] = []  # sorted, and averaged rank by rank
 
 
 class EvaluationResult(BaseModel):
@@ -49,10 +75,40 @@ class EvaluationResult(BaseModel):
     departures: dict[str, Any] = {}  # the network's settings that are not its published ones
     protocol: str
     recipe: Recipe
+    adversarial_training: bool = False
     split: str
+    training_seconds: Score | None = None
     clean: Score
+    balanced: Score | None = None  # the mean over the classes
+    per_class: list[float | None] = []
     attacks: list[AttackScore]
+    worst_cases: list[WorstCase] = []
+    eps_curve: list[CurvePoint] = []
     curvature: Curvature | None
+
+
+class Baseline(BaseModel):
+    """The first architecture, trained in the same way on `ipc` random real images of each given label."""
+
+    clean: Score
+    gain: float  # of the set over it
+
+
+class Ranking(BaseModel):
+    hlr: float
+    ior: float
+    lrs: float
+    ars: float
+    lrs_from_points: float  # as DD-Ranking's code and the RDC paper compute it; only for comparing with them
+    accuracies: dict[str, float]
+
+
+class Nearest(BaseModel):
+    """A ratio is a set image's distance from the nearest real one, over that one's from the next real one."""
+
+    near_copies: int
+    least_ratio: float
+    median_ratio: float
 
 
 class DatasetSummary(BaseModel):
@@ -90,9 +146,14 @@ class Report(BaseModel):
     plan: dict[str, Any]  # a record only, so that a report opens whatever becomes of the settings
     dataset: DatasetSummary
     evaluations: list[EvaluationResult]
-    rdc: list[RdcEpoch]
+    baseline: Baseline | None = None
+    ranking: Ranking | None = None
+    nearest: Nearest | None = None
+    rdc: list[RdcEpoch] = []
     relabelling: Relabelling | None = None
-    losses: list[tuple[int, float]]  # a step, and the mean matching loss since the one before
+    losses: list[tuple[int, float]] = []  # a step, and the mean matching loss since the one before
+    set_bytes: int | None = None  # with its teacher
     seconds: Seconds
+    cached_seconds: Seconds = Seconds()  # what other jobs spent on all that this one took from the cache
     from_cache: list[str]
-    warnings: list[str]
+    warnings: list[str] = []

@@ -1,13 +1,15 @@
-"""What the service says about a job. Readers ignore the fields that they do not know."""
+"""What the service says about what it holds. Readers ignore the fields that they do not know."""
 
 import hashlib
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar, get_args
 
 from pydantic import BaseModel, Field
 
 Item = TypeVar("Item")
+TableFormat = Literal["md", "csv", "tex"]
+TABLE_FORMATS: tuple[TableFormat, ...] = get_args(TableFormat)
 
 
 class Progress(BaseModel):
@@ -51,6 +53,32 @@ class Event(BaseModel):
     number: int
     kind: str = Field(description="`status` or `progress`.")
     data: dict[str, Any]
+    created_at: datetime
+
+
+class SetState(BaseModel):
+    """An uploaded set. Its `id` is a `source` for the task `evaluate`."""
+
+    id: str
+    source: dict[str, Any]
+    bytes: int
+    created_at: datetime
+
+
+class CellState(BaseModel):
+    labels: list[str] = Field(description="Its row's value on each axis but `seed`.")
+    job: str | None = None
+    reused: bool = Field(False, description="The job was there before the comparison.")
+    status: str = Field(description="The job's, or `refused` or `deleted`.")
+    error: str | None = None
+
+
+class ComparisonState(BaseModel):
+    id: str
+    spec: dict[str, Any]
+    cells: list[CellState]
+    finished: int
+    done: bool
     created_at: datetime
 
 

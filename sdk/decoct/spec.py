@@ -16,13 +16,16 @@ from decoct.settings.methods.means import Auto
 from decoct.settings.networks import NamedNetwork, NetworkSettings
 from decoct.settings.noise import Noise
 from decoct.settings.relabel import Relabel
+from decoct.settings.source import NamedSource
 
 
 class JobSpec(Settings):
     """Only `dataset` is required."""
 
-    task: Literal["condense"] = "condense"
-    """What the job does."""
+    task: Literal["condense", "evaluate"] = "condense"
+    """`evaluate` condenses nothing, and scores `source`."""
+    source: NamedSource | None = None
+    """A name, or an object."""
     dataset: str = Field(max_length=200, examples=["digits"])
     """`digits`, `mnist`, `fashion-mnist`, `svhn`, `cifar10`, `cifar100`, `imagenette` or `tiny-imagenet`."""
     train_images: int | None = Field(None, ge=2)
@@ -42,7 +45,7 @@ class JobSpec(Settings):
     relabel: Relabel | None = None
     """`"dividemix"`, or an object with that name, cleans the labels first. Not together with `rdc`."""
     attacks: list[NamedAttack] = Field([], max_length=32)
-    """Presets or objects. Every student faces each of them."""
+    """Names or objects. Every student faces each of them."""
     evaluation: Evaluation | None = Evaluation()
     """How the set is scored; null skips it."""
     effort: Effort = "full"

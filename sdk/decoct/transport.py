@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx
@@ -17,6 +18,17 @@ _PASSING_STATUSES = {502, 503, 504}
 
 class Unreachable(DecoctError):
     """The service did not answer, however often it was asked."""
+
+
+class _Rereadable:
+    """A body that a retry sends from its start."""
+
+    def __init__(self, file: Path) -> None:
+        self.file = file
+
+    def __iter__(self) -> Iterator[bytes]:
+        with self.file.open("rb") as content:
+            yield from iter(lambda: content.read(1 << 20), b"")
 
 
 class Transport:
@@ -44,6 +56,20 @@ class Transport:
 
         return self.retrying(ask)
 
+    def items(self, path: str, **query: str) -> Iterator[dict[str, Any]]:
+        """All the pages of a list."""
+        while True:
+            page = self.json("GET", path, params=query)
+            yield from page["items"]
+            if page["next"] is None:
+                return
+            query["cursor"] = page["next"]
+
+    def upload(self, path: str, file: Path, **query: str) -> dict[str, Any]:
+        return self.json(
+            "POST", path, params=query, content=_Rereadable(file), timeout=httpx.Timeout(600, connect=5)
+        )
+
     @contextmanager
     def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
         with self._http.stream(method, path, **options) as response:
@@ -68,6 +94,12 @@ class Transport:
 
     def close(self) -> None:
         self._http.close()
+
+
+def path_of(collection: str, identifier: str) -> str:
+    if not identifier.isalnum():
+        raise DecoctError(f"{identifier!r} is not a {collection[:-1]}'s id")
+    return f"/{collection}/{identifier}"
 
 
 def _refusal(response: httpx.Response) -> ServiceError:

@@ -1,29 +1,24 @@
 """What a user does with jobs: submit, read, cancel, retry and delete."""
 
-import uuid
+import hashlib
+import json
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.exc import IntegrityError
 
-from decoct.errors import DecoctError
+from decoct import __version__
 from decoct.resources import Event, JobState, Page
 from decoct_store.database import Database
 from decoct_store.objects import Objects, job_prefix
+from decoct_store.rows import Conflict, find, make_once, new_id, page
 from decoct_store.tables import events, jobs
 from decoct_store.transitions import FINISHED, change
 
 
-class NotFound(DecoctError):
-    """There is no such job or file."""
-
-
-class Conflict(DecoctError):
-    """The job's status does not allow it."""
-
-
-class KeyReused(DecoctError):
-    """An idempotency key came again with another spec."""
+def plan_digest(plan: dict[str, Any]) -> str:
+    """Jobs with the same one give the same result."""
+    return hashlib.sha256(json.dumps([__version__, plan], sort_keys=True).encode()).hexdigest()
 
 
 class Jobs:
@@ -33,35 +28,36 @@ class Jobs:
     def submit(
         self, spec: dict[str, Any], plan: dict[str, Any], idempotency_key: str | None = None
     ) -> JobState:
-        job_id = uuid.uuid4().hex[:16]
-        new = {"id": job_id, "spec": spec, "plan": plan, "idempotency_key": idempotency_key}
-        try:
-            with self.database.writing() as connection:
-                connection.execute(sa.insert(jobs).values(**new, created_at=self.database.now))
-                return self._change(connection, job_id, status="queued")
-        except IntegrityError:
-            with self.database.reading() as connection:
-                query = sa.select(jobs).where(jobs.c.idempotency_key == idempotency_key)
-                first = connection.execute(query).mappings().one()
-        if first["spec"] != spec:
-            raise KeyReused(f"This Idempotency-Key made job {first['id']} from another spec; use a new key")
-        return _state(first)
+        insert = partial(self.insert, spec=spec, plan=plan, idempotency_key=idempotency_key)
+        return self.get(make_once(self.database, jobs, spec, idempotency_key, insert))
+
+    def insert(
+        self,
+        connection: sa.Connection,
+        spec: dict[str, Any],
+        plan: dict[str, Any],
+        idempotency_key: str | None = None,
+    ) -> str:
+        new = {
+            "spec": spec,
+            "plan": plan,
+            "plan_digest": plan_digest(plan),
+            "idempotency_key": idempotency_key,
+        }
+        connection.execute(
+            sa.insert(jobs).values(**new, id=(job_id := new_id()), created_at=self.database.now)
+        )
+        return self._change(connection, job_id, status="queued").id
 
     def get(self, job_id: str) -> JobState:
         with self.database.reading() as connection:
             return _find(connection, job_id)
 
     def page(self, status: str | None, before: int | None, limit: int) -> Page[JobState]:
-        """Newest first."""
-        query = sa.select(jobs).order_by(jobs.c.position.desc()).limit(limit + 1)
-        if status:
-            query = query.where(jobs.c.status == status)
-        if before is not None:
-            query = query.where(jobs.c.position < before)
         with self.database.reading() as connection:
-            rows = connection.execute(query).mappings().all()
-        following = str(rows[limit - 1]["position"]) if len(rows) > limit else None
-        return Page(items=[_state(row) for row in rows[:limit]], next=following)
+            return page(
+                connection, jobs, _state, before, limit, *([jobs.c.status == status] if status else [])
+            )
 
     def events(self, job_id: str, after: int, limit: int) -> Page[Event]:
         query = sa.select(events).where(events.c.job_id == job_id, events.c.number > after)
@@ -115,13 +111,7 @@ class Jobs:
 
 
 def _find(connection: sa.Connection, job_id: str, *, lock: bool = False) -> JobState:
-    query = sa.select(jobs).where(jobs.c.id == job_id)
-    possible = job_id.isalnum()  # PostgreSQL refuses some text outright
-    if not possible or not (
-        row := connection.execute(query.with_for_update() if lock else query).mappings().first()
-    ):
-        raise NotFound(f"There is no job {job_id!r}")
-    return _state(row)
+    return _state(find(connection, jobs, job_id, lock=lock))
 
 
 def _state(row: sa.RowMapping) -> JobState:

@@ -46,6 +46,10 @@ class Objects:
         except FileNotFoundError:
             return None
 
+    def download(self, key: str, file: Path) -> None:
+        with file.open("wb") as output:
+            output.writelines(self.store.get(key).stream())
+
     def put(self, key: str, content: bytes | Path) -> None:
         self.store.put(key, content)
 

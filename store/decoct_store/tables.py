@@ -4,11 +4,22 @@ import sqlalchemy as sa
 
 metadata = sa.MetaData()
 
-jobs = sa.Table(
+
+def _listed(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
+    """A table whose rows users read by their id, or a page at a time."""
+    return sa.Table(
+        name,
+        metadata,
+        sa.Column("position", sa.Integer, primary_key=True),  # in the order of their making
+        sa.Column("id", sa.String(32), nullable=False, unique=True),
+        sa.Column("created_at", sa.Double, nullable=False),
+        *columns,
+        sqlite_autoincrement=True,
+    )
+
+
+jobs = _listed(
     "jobs",
-    metadata,
-    sa.Column("position", sa.Integer, primary_key=True),  # in the order of submission
-    sa.Column("id", sa.String(32), nullable=False, unique=True),
     sa.Column("idempotency_key", sa.String(200), unique=True),
     sa.Column("status", sa.String(16), nullable=False, default="queued"),
     sa.Column("cancel_requested", sa.Boolean, nullable=False, default=False),
@@ -23,11 +34,11 @@ jobs = sa.Table(
     sa.Column("crashes", sa.Integer, nullable=False, default=0),  # since the last checkpoint
     sa.Column("last_event", sa.Integer, nullable=False, default=0),
     sa.Column("lease_until", sa.Double),
-    sa.Column("created_at", sa.Double, nullable=False),
     sa.Column("started_at", sa.Double),
     sa.Column("finished_at", sa.Double),
+    sa.Column("plan_digest", sa.String(64)),
     sa.Index("jobs_by_status", "status", "position"),
-    sqlite_autoincrement=True,
+    sa.Index("jobs_by_plan", "plan_digest"),
 )
 
 events = sa.Table(
@@ -38,6 +49,19 @@ events = sa.Table(
     sa.Column("kind", sa.String(16), nullable=False),
     sa.Column("data", sa.JSON, nullable=False),
     sa.Column("created_at", sa.Double, nullable=False),
+)
+
+comparisons = _listed(
+    "comparisons",
+    sa.Column("idempotency_key", sa.String(200), unique=True),
+    sa.Column("spec", sa.JSON, nullable=False),
+    sa.Column("cells", sa.JSON, nullable=False),  # each with its row's labels, and its job or its refusal
+)
+
+sets = _listed(
+    "sets",
+    sa.Column("source", sa.JSON, nullable=False),
+    sa.Column("bytes", sa.BigInteger, nullable=False),
 )
 
 tokens = sa.Table(

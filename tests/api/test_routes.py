@@ -23,7 +23,9 @@ def test_every_route_but_health_needs_the_token(embedded, finished_job, header):
         routes = [(method, path) for path in paths for method in paths[path] if path != "/healthz"]
         assert len(routes) >= 10
         for method, path in routes:
-            url = path.format(job_id=finished_job.id, name="report.json")
+            url = path.format(
+                job_id=finished_job.id, name="report.json", comparison_id="a", kind="md", set_id="a"
+            )
             assert stranger.request(method, url, json=TINY).status_code == 401, url
         assert stranger.get("/healthz").json()["status"] == "ok"
 
@@ -143,6 +145,7 @@ def test_a_range_past_the_end_is_refused(embedded, finished_job):
 def test_methods_list_their_flags_and_settings(embedded):
     methods = {each["name"]: each for each in embedded.http.get("/methods").json()["items"]}
     assert (methods["random"]["flags"], methods["dsa"]["flags"]) == (["rdc"], ["guard", "rdc"])
+    assert methods["dm"]["unpublished"] == ["rdc", "guard+rdc"]
     assert methods["dm"]["settings"]["properties"]["steps"]["default"] == 20_000
 
 

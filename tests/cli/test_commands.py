@@ -53,7 +53,7 @@ def test_set_reaches_into_names_and_switches():
         "method": {"name": "dm", "steps": 7},
         "guard": {"weight": 0.5},
         "evaluation": {"split": "validation"},
-        "network": {"name": "convnet", "width": 8},
+        "network": {"width": 8},
     }
 
 
@@ -97,7 +97,7 @@ def test_an_interrupted_run_goes_on_to_the_same_result(spec_file, tmp_path, home
     for out in ("resumed", "whole"):
         assert decoct("run", spec_file, "--out", tmp_path / out).returncode == 0
     assert torch.equal(load(tmp_path / "resumed").images, load(tmp_path / "whole").images)
-    assert len(list((tmp_path / "resumed").iterdir())) == 3
+    assert len(list((tmp_path / "resumed").iterdir())) == 5
 
 
 def test_a_result_is_replaced_only_on_request(spec_file, tmp_path):

@@ -1,100 +1,153 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from hypothesis import given
-from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from decoct.preprocess import Preprocess
-from decoct.settings.attacks import Attack
-from decoct_core.evaluation.attacks import pgd
+from decoct.settings.attacks import pgd_of
+from decoct.settings.recipes import Recipe
+from decoct_core.data.dataset import Split
 from decoct_core.evaluation.classifier import Classifier
-from decoct_core.evaluation.curvature import top_eigenvalues
+from decoct_core.evaluation.curvature import spectrum, top_eigenpairs
+from decoct_core.evaluation.ranking import label_robust_score
+from decoct_core.evaluation.student import Course, Student
+from decoct_core.neighbours import nearest_real
 from decoct_core.randomness import Stream
-from tests.engine import BRIEF_EVALUATION, assemble, run, small_spec
-
-PREPROCESS = Preprocess(torch.tensor([0.5]), torch.tensor([0.25]))
-
-
-def linear(weights):
-    return Classifier(PREPROCESS, lambda inputs: inputs.flatten(1) @ weights, images_per_pass=64)
+from decoct_core.training import TensorExamples
+from tests.engine import BRIEF_EVALUATION, MemoryShelf, assemble, blobs, digits, memory_host, run, small_spec
 
 
-@pytest.mark.parametrize("confidence", [1, 1000], ids=["unsure", "so sure that softmax saturates"])
-@pytest.mark.parametrize(("norm", "eps", "dual"), [("linf", 0.01, 1), ("l2", 0.05, 2)])
-def test_pgd_reaches_the_closed_form_of_a_linear_model(norm, eps, dual, confidence):
-    generator = torch.Generator().manual_seed(0)
-    weights = confidence * torch.randn(16, 2, generator=generator)
-    images = 0.3 + 0.4 * torch.rand(300, 1, 4, 4, generator=generator)
-    classifier = linear(weights)
-    logits = classifier(images)
-    labels, margins = logits.argmax(1), (logits[:, 0] - logits[:, 1]).abs()
-    robust = margins > eps * (weights[:, 0] - weights[:, 1]).norm(dual) / 0.25
-
-    attack = Attack(name="pgd", norm=norm, eps=eps, step_size=eps / 4, steps=60)
-    assert 0.3 < robust.float().mean() < 0.9
-    assert torch.equal(
-        classifier.is_right(pgd(classifier, images, labels, attack, Stream(0)), labels), robust
-    )
-
-
-@given(
-    norm=st.sampled_from(["linf", "l2"]),
-    eps=st.floats(0, 1),
-    step_size=st.floats(0, 2),
-    fill=st.sampled_from([0.0, 1.0, 0.4]),
-    seed=st.integers(0, 99),
-)
-def test_an_attack_stays_within_its_radius_and_the_pixel_range(norm, eps, step_size, fill, seed):
-    classifier = linear(torch.randn(16, 3, generator=torch.Generator().manual_seed(seed)))
-    images, attack = (
-        torch.full((6, 1, 4, 4), fill),
-        Attack(name="pgd", norm=norm, eps=eps, step_size=step_size),
-    )
-    attacked = pgd(classifier, images, torch.arange(6) % 3, attack, Stream(seed))
-    assert 0 <= attacked.min() <= attacked.max() <= 1
-    assert (attacked - images).flatten(1).norm(2 if norm == "l2" else torch.inf, dim=1).max() <= eps + 1e-6
-
-
-def test_accuracy_is_the_clean_one_at_zero_radius_and_nothing_at_a_huge_one():
-    attacks = [{"name": name, "eps": eps} for name, eps in [("linf", 0), ("l2", 0), ("linf", 1)]]
-    spec = small_spec("dm", evaluation=BRIEF_EVALUATION | {"epochs": 30}, attacks=attacks)
-    (result,) = run(spec).report.evaluations
-    assert result.clean.mean > 0.5
-    assert [attack.runs for attack in result.attacks] == [result.clean.runs, result.clean.runs, [0, 0]]
-
-
-def test_an_attack_can_be_limited_to_a_sample():
-    spec = small_spec("dm", evaluation=BRIEF_EVALUATION, attacks=["l2", {"name": "linf-strong", "images": 5}])
-    assert [attack.images for attack in run(spec).report.evaluations[0].attacks] == [24, 5]
+def report_of(method="dm", dataset=None, host=None, settings={}, **evaluation):  # noqa: B006
+    return run(
+        small_spec(method, settings=settings, evaluation=BRIEF_EVALUATION | evaluation), dataset, host
+    ).report
 
 
 @pytest.mark.usefixtures("float64")
-def test_the_top_eigenvalue_is_that_of_the_dense_hessian():
+def test_the_spectrum_and_its_top_pair_are_those_of_the_dense_hessian():
     assembly = assemble(small_spec("dm"))
-    classifier = Classifier(assembly.preprocess, assembly.blueprint.build(Stream(0)), 64)
+    classifier = Classifier(assembly.preprocess, assembly.blueprint.build(Stream(0)), images_per_pass=50)
     images, labels = assembly.real.images[:3] / 255, torch.arange(3)
-    expected = []
-    for image, label in zip(images[:, None], labels[:, None], strict=True):
+    tops, directions = top_eigenpairs(classifier, images, labels, Stream(0))
+    for image, label, top, direction in zip(images, labels, tops, directions, strict=True):
         hessian = torch.autograd.functional.hessian(
-            lambda x, y=label: F.cross_entropy(classifier(x), y), image
+            lambda x, y=label: F.cross_entropy(classifier(x[None]), y[None]), image
         )
-        expected.append(torch.linalg.eigvalsh(hessian.reshape(192, 192))[-1])
-    assert_close(
-        top_eigenvalues(classifier, images, labels, Stream(0)), torch.stack(expected), rtol=1e-4, atol=0
+        values, vectors = torch.linalg.eigh(hessian.reshape(192, 192))
+        assert values[0] < 0 < values[-1]
+        assert_close(spectrum(classifier, image, label), values.flip(0))
+        assert_close(top, values[-1], rtol=1e-4, atol=0)
+        assert abs(direction @ vectors[:, -1]) > 0.999
+
+
+def test_the_bound_is_its_terms_and_is_tight_at_a_small_radius():
+    curvature = (
+        report_of(curvature={"radius": 1e-3, "images": 6, "spectrum_images": 6}).evaluations[0].curvature
     )
-
-
-def test_curvature_is_reported_for_each_student():
-    spec = small_spec("dm", evaluation=BRIEF_EVALUATION | {"curvature": True})
-    curvature = run(spec).report.evaluations[0].curvature
-    assert curvature.images == 24
-    for score in (curvature.top_eigenvalue, curvature.gradient_norm, curvature.gradient_change):
-        assert len(set(score.runs)) == 2
-        assert min(score.runs) > 0
+    loss, slope, top = curvature.loss.mean, curvature.gradient_norm.mean, curvature.top_eigenvalue.mean
+    assert curvature.bound.mean == pytest.approx(loss + 1e-3 * slope + 1e-6 * top / 2)
+    assert curvature.adversarial_loss.mean - loss == pytest.approx(curvature.bound.mean - loss, rel=0.05)
+    assert (len(curvature.eigenvalues), curvature.eigenvalues[0]) == (192, pytest.approx(top, rel=1e-3))
+    assert 0 < curvature.cosine.mean <= 1
+    assert len(set(curvature.gradient_change.runs)) == 2
 
 
 @pytest.mark.parametrize(("protocol", "whitens"), [("native", True), ("standard", False), ("short", False)])
 def test_only_the_native_protocol_whitens(protocol, whitens):
-    outcome = run(small_spec("idm", evaluation=BRIEF_EVALUATION | {"protocol": protocol}))
-    assert outcome.report.evaluations[0].recipe.whiten is whitens
+    assert report_of("idm", protocol=protocol).evaluations[0].recipe.whiten is whitens
+
+
+def test_balanced_accuracy_is_the_mean_over_the_classes_that_are_scored():
+    dataset = blobs((16, 16, 16))
+    rows = np.concatenate(
+        [np.flatnonzero(dataset.test.labels == label)[:count] for label, count in [(0, 8), (2, 2)]]
+    )
+    labels = dataset.test.labels[rows].copy()
+    labels[:2] = 2  # so that two of the four in that class are missed
+    result = report_of(
+        dataset=replace(dataset, test=Split(dataset.test.images[rows], labels)), epochs=60
+    ).evaluations[0]
+    assert (result.per_class, result.balanced.mean, result.clean.mean) == ([1, None, 0.5], 0.75, 0.8)
+
+
+def test_a_set_that_is_no_better_than_random_images_is_warned_of():
+    report = report_of("dc", settings={"steps": 0}, baseline=True, epochs=30)
+    assert report.baseline.gain == report.evaluations[0].clean.mean - report.baseline.clean.mean < 0
+    assert report.warnings[0].startswith("Condensing did not help: students of this set reach")
+
+
+def test_the_baseline_is_shared_by_jobs_with_the_same_recipe_and_ipc():
+    cache = MemoryShelf()
+    first, second = (
+        report_of(method, host=memory_host(cache=cache), baseline=True) for method in ("dm", "dsa")
+    )
+    assert (second.from_cache, second.baseline.clean) == (["evaluate"], first.baseline.clean)
+    assert report_of("dc", host=memory_host(cache=cache), baseline=True).from_cache == []
+    assert report_of("random", baseline=True).baseline is None
+
+
+def test_lrs_reproduces_the_rdc_papers_table_8_from_points():
+    published = [
+        *((50.27, 22.82, -0.1565), (48.09, 25.00, -0.1565), (28.20, 11.08, -0.1564), (17.46, 21.82, 3.607)),
+        *((23.62, 22.81, 0.1272), (18.56, 22.81, 3.407), (29.00, 18.17, -0.1547), (20.84, 26.33, 6.464)),
+    ]
+    for hlr, ior, lrs in published:
+        assert label_robust_score(hlr, ior) == pytest.approx(lrs, abs=0.0025)
+    assert label_robust_score(0.2084, 0.2633) == pytest.approx(0.281, abs=0.001)
+
+
+@pytest.mark.parametrize("method", ["dc", "dd", "datm", "frepo", "sre2l"])
+def test_ranking_compares_with_the_whole_data_and_random_images_under_any_recipe(method):
+    report = report_of(method, ranking=True, whole_epochs=20, runs=1)
+    ranking, accuracy, others = report.ranking, report.evaluations[0].clean.mean, report.ranking.accuracies
+    assert (ranking.hlr, ranking.ior) == (others["whole"] - others["hard"], accuracy - others["random"])
+    assert accuracy in (others["augmented"], others["bare"])
+    assert others["whole"] > 0.8
+    assert 0 < min(ranking.lrs, ranking.ars) <= max(ranking.lrs, ranking.ars) < 1
+
+
+@pytest.mark.parametrize("method", ["dm", "idm"], ids=["normalised", "whitened"])
+def test_adversarial_training_perturbs_within_eps_and_does_not_clip(method):
+    assembly = assemble(small_spec(method))
+    preprocess, pixels, labels = (
+        assembly.preprocess,
+        3 * assembly.real.pixels(np.arange(6)) - 1,
+        torch.arange(6) % 3,
+    )
+    course = Course(
+        TensorExamples(preprocess(pixels), labels), preprocess, adversary=pgd_of(assembly.plan.dataset)
+    )
+    network = assembly.blueprint.build(Stream(0))
+    inputs, _ = Student(network, Recipe(augmentation="none", shuffle=False), course, Stream(0)).views(0)
+    assert (preprocess.to_pixels(inputs) - pixels).abs().max() == pytest.approx(2 / 255, abs=1e-4)
+    assert F.cross_entropy(network(inputs), labels) > F.cross_entropy(network(preprocess(pixels)), labels)
+
+
+def test_adversarial_training_is_marked_and_timed():
+    result = report_of(adversarial_training=True).evaluations[0]
+    assert result.adversarial_training
+    assert len(result.training_seconds.runs) == 2
+
+
+def test_a_near_copy_is_found_through_shrinking_contrast_and_faint_noise():
+    real = blobs(shape=(3, 16, 16)).train
+    pixels = torch.from_numpy(real.images) / 255
+    noise = torch.randn(pixels.shape, generator=torch.Generator().manual_seed(0))
+    copies = F.avg_pool2d(0.3 + 2 * pixels[[5, 9]] + 0.02 * noise[:2], 2)
+    means = F.avg_pool2d(pixels[real.labels == 0].mean(0, keepdim=True), 2)
+    neighbours = nearest_real(torch.cat([copies, means, torch.zeros_like(means)]), real)
+    assert neighbours.rows[:2].tolist() == [5, 9]
+    assert (neighbours.ratios < 0.5).tolist() == [True, True, False, False]
+
+
+def test_a_set_from_noise_that_has_learnt_a_real_image_says_so():
+    dataset = digits()
+    one_each = replace(dataset, train=dataset.train[np.unique(dataset.train.labels, return_index=True)[1]])
+    spec = small_spec(
+        "dm", ipc=1, network={"name": "mlp"}, settings={"start": "noise", "steps": 300, "image_rate": 3}
+    )
+    outcome = run(spec, one_each)
+    assert outcome.report.nearest.near_copies > 0
+    assert outcome.condensed.metadata.contains_real_images

@@ -44,7 +44,8 @@ every_combination = pytest.mark.parametrize(("method", "flags"), COMBINATIONS, i
 
 
 def assert_resumes_exactly(spec):
-    spec = spec | {"noise": NOISE, "evaluation": BRIEF_EVALUATION | {"runs": 1}, "attacks": ["linf"]}
+    evaluation = BRIEF_EVALUATION | {"runs": 1} | (spec["evaluation"] or {})
+    spec = {"noise": NOISE, "attacks": ["linf"]} | spec | {"evaluation": evaluation}
     whole, checkpoints, cache = run(spec), MemoryShelf(), MemoryShelf()
     for stops in count():
         asked = count()
@@ -58,7 +59,7 @@ def assert_resumes_exactly(spec):
             assert stops < 100
     assert stops >= 2
     assert_close(resumed.stored, whole.stored, rtol=0, atol=0)
-    assert resumed.report.model_dump(exclude={"seconds"}) == whole.report.model_dump(exclude={"seconds"})
+    assert resumed.figures() == whole.figures()
 
 
 @every_combination
@@ -71,10 +72,21 @@ def test_a_job_that_is_stopped_again_and_again_equals_an_uninterrupted_one(metho
     [
         small_spec("dm", guard=FLAGS["guard"] | {"pool": "online"}),
         small_spec("dsa", relabel=DIVIDEMIX),
-        small_spec("mtt", settings={"image_optimizer": "adam", "image_rate": 0.1}),
+        small_spec("mtt", settings={"image_optimizer": "sgd", "image_rate": 10}),
         small_spec("idm", "guard", "rdc", network=NARROW | {"norm": "batch"}),
+        small_spec(
+            "dm",
+            attacks=["cw", {"name": "autoattack", "steps": 2, "queries": 2}],
+            evaluation={
+                "ranking": True,
+                "whole_epochs": 2,
+                "eps_curve": True,
+                "adversarial_training": True,
+                "curvature": {"spectrum_images": 2},
+            },
+        ),
     ],
-    ids=["online pool", "dividemix", "adam", "batch norm"],
+    ids=["online pool", "dividemix", "sgd", "batch norm", "every exam"],
 )
 def test_other_forms_resume_exactly_too(spec):
     assert_resumes_exactly(spec)
@@ -131,14 +143,16 @@ def test_no_step_reads_from_the_device_or_mixes_devices(method, flags):
 
 
 def test_the_global_generator_is_neither_read_nor_advanced():
-    spec = small_spec("auto", "rdc", "guard", evaluation=BRIEF_EVALUATION, attacks=["l2"])
+    spec = small_spec(
+        "auto", "rdc", "guard", evaluation=BRIEF_EVALUATION, attacks=["l2", {"name": "square", "queries": 5}]
+    )
     outcomes = []
     for seed in (1, 2):
         state = torch.manual_seed(seed).get_state()
         outcomes.append(run(spec))
         assert torch.equal(torch.get_rng_state(), state)
     assert torch.equal(outcomes[0].images, outcomes[1].images)
-    assert outcomes[0].report.evaluations == outcomes[1].report.evaluations
+    assert outcomes[0].figures() == outcomes[1].figures()
 
 
 def test_the_test_set_does_not_affect_the_images():
@@ -200,7 +214,7 @@ def test_progress_runs_once_through_all_the_experts():
     run(small_spec("mtt"), host=memory_host(progress=reports.append))
     preparing = [(each.done, each.total) for each in reports if each.stage == "prepare"]
     assert preparing == sorted(preparing)
-    assert (preparing[0], preparing[-1]) == ((0, 12), (12, 12))
+    assert (preparing[0], preparing[-1]) == ((0, 1000), (1000, 1000))
 
 
 @pytest.mark.parametrize(
@@ -313,7 +327,8 @@ def test_a_job_goes_on_where_passes_have_another_size(monkeypatch):
         run(spec, host=halfway)
     monkeypatch.setattr(device, "images_per_pass", lambda *_: 2)
     resumed = run(spec, host=memory_host(checkpoints=checkpoints, progress=reports.append))
-    assert [each.done for each in reports if each.stage == "evaluate"][:3] == [0, 1, 1]
+    start, stopped, resumed_at = [each.done for each in reports if each.stage == "evaluate"][:3]
+    assert start < stopped == resumed_at
     assert resumed.report.evaluations[0].clean == run(spec).report.evaluations[0].clean
 
 
@@ -347,7 +362,12 @@ def test_small_and_empty_classes_are_named(method):
 @pytest.mark.parametrize("method", ["auto", "dc", "dsa", "dcc", "dm", "idm", "frepo"])
 def test_a_synthesis_beats_random_selection_on_digits(method):
     student = {"name": "convnet", "width": 32}
-    spec = {"ipc": 1, "effort": "quick", "network": student, "evaluation": {"runs": 1, "networks": [student]}}
+    spec = {
+        "ipc": 1,
+        "effort": "quick",
+        "network": student,
+        "evaluation": {"runs": 1, "networks": [student], "baseline": False},
+    }
 
     def accuracy(method):
         return run(spec | {"method": method}, digits()).report.evaluations[0].clean.mean

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from decoct_core import findings
+from decoct_core import cautions, findings
 from decoct_core.data.real import UNLABELLED
 from decoct_core.randomness import Stream
 from decoct_core.robust.golden import sort_labels
@@ -65,7 +65,7 @@ def test_a_class_that_the_golden_set_empties_keeps_its_given_images_and_is_named
     real.relabel(np.where(real.given == 1, UNLABELLED, real.given))
     assert (real.given[real.by_class(Stream(0), 4)[1]] == 1).all()
     assert real.take(np.arange(len(real)))[1].tolist() == real.given.tolist()
-    assert list(findings.warnings(assembly.plan, ["a", "b", "c"], real)) == [
+    assert list(cautions.about_classes(assembly.plan, ["a", "b", "c"], real)) == [
         "RDC's golden set has no image of class 'b', so that class kept its given labels."
     ]
 

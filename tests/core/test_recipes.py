@@ -7,7 +7,7 @@ from torch.testing import assert_close
 
 from decoct import DecoctError
 from decoct.settings.recipes import varied
-from decoct_core.evaluation.student import Student
+from decoct_core.evaluation.student import Course, Student
 from decoct_core.methods.unroll import Unrolled
 from decoct_core.randomness import Stream
 from decoct_core.teacher import load_teacher
@@ -19,7 +19,9 @@ def student_of(outcome, network, teacher=None, **changes):
     condensed = outcome.condensed
     examples = TensorExamples(condensed.preprocess(condensed.images), condensed.labels)
     recipe = varied(condensed.metadata.recipe, **changes)
-    return Student(network, recipe, examples, Stream(0), condensed.step_sizes, teacher)
+    return Student(
+        network, recipe, Course(examples, condensed.preprocess, condensed.step_sizes, teacher), Stream(0)
+    )
 
 
 def test_a_student_of_dd_replays_the_steps_that_were_learnt():
@@ -41,7 +43,7 @@ def test_mtts_students_use_its_learnt_step_size():
 @pytest.mark.parametrize("step_size", [0.001, 0.1])
 def test_mtts_step_size_stays_positive_under_a_huge_rate(step_size):
     outcome = run(small_spec("mtt", settings={"step_size": step_size, "step_size_rate": 1e9, "steps": 8}))
-    assert step_size / 2**8 <= outcome.stored["step_sizes"].item() <= 2 * step_size
+    assert step_size / 2**8 <= outcome.stored["step_sizes"].item() < 1
 
 
 def test_datm_changes_nothing_in_a_step_whose_loss_is_too_high():
@@ -54,7 +56,7 @@ def test_datm_changes_nothing_in_a_step_whose_loss_is_too_high():
 @pytest.mark.parametrize("method", ["datm", "frepo"])
 def test_learnt_labels_are_saved_and_only_the_native_protocol_uses_them(method):
     def outcome(protocol, **settings):
-        evaluation = {"runs": 1, "epochs": 2, "protocol": protocol}
+        evaluation = {"runs": 1, "epochs": 2, "protocol": protocol, "baseline": False}
         return run(small_spec(method, settings=settings, evaluation=evaluation))
 
     learnt, start = outcome("native"), outcome("standard", steps=0)

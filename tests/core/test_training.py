@@ -8,7 +8,7 @@ import torchvision
 from torch.testing import assert_close
 
 from decoct.datasets import BUILT_IN
-from decoct.plan import make_plan
+from decoct.planner import make_plan
 from decoct.settings.recipes import Recipe
 from decoct.spec import parse
 from decoct_core.networks.blueprint import Blueprint

@@ -1,7 +1,12 @@
+import re
+from urllib.request import urlopen
+
 import numpy as np
+from PIL import Image
 from rich.console import Console
 from safetensors.numpy import save_file
 
+from decoct_report.files import write_files
 from decoct_report.preview import draw_preview
 from decoct_report.table import result_table
 from tests.engine import BRIEF_EVALUATION, blobs, run, small_spec
@@ -27,3 +32,33 @@ def test_the_table_gives_the_radius_marks_a_preview_and_keeps_names_as_text():
     for expected in ("dm + GUARD", "ε = 2/255", f"{100 * report.evaluations[0].clean.mean:.1f} ±", "preview"):
         assert expected in text
     assert "[bold]rare[/bold]" in text
+
+
+def test_the_pages_load_nothing_keep_names_as_text_and_only_the_audit_shows_real_images(tmp_path):
+    dataset = blobs((16, 16, 1))
+    dataset.classes[2] = '<script>alert("rare")</script>'
+    evaluation = BRIEF_EVALUATION | {
+        "ranking": True,
+        "whole_epochs": 1,
+        "eps_curve": True,
+        "curvature": {"spectrum_images": 1},
+    }
+    spec = small_spec("dc", "rdc", evaluation=evaluation, attacks=["linf", "fgsm", "cw"])
+    files = write_files(run(spec, dataset, out=tmp_path).report, tmp_path)
+    assert [file.name for file in files] == [
+        "condensed.safetensors",
+        "preview.png",
+        "report.html",
+        "audit.html",
+        "report.json",
+    ]
+
+    real = {image.transpose(1, 2, 0).tobytes() for image in dataset.train.images}
+    for name, real_pictures, plots in [("report.html", 0, 5), ("audit.html", 6, 0)]:
+        page = (tmp_path / name).read_text()
+        assert "&lt;script&gt;" in page
+        assert "<script" not in page
+        assert page.count("<svg") == plots
+        links = re.findall(r'(?:src|href)="([^#][^"]*)"', page)
+        pictures = [Image.open(urlopen(link)).tobytes() for link in links if link.startswith("data:")]
+        assert (len(pictures), sum(each in real for each in pictures)) == (len(links), real_pictures)

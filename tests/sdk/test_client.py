@@ -28,7 +28,13 @@ def flaky(embedded, monkeypatch):
 
 def test_a_result_feeds_a_data_loader(finished_job, tmp_path):
     files = finished_job.download(tmp_path / "new")
-    assert [file.name for file in files] == ["condensed.safetensors", "preview.png", "report.json"]
+    assert [file.name for file in files] == [
+        "condensed.safetensors",
+        "preview.png",
+        "report.html",
+        "audit.html",
+        "report.json",
+    ]
     condensed = load(files[0])
     images, labels = next(iter(DataLoader(condensed, batch_size=64)))
     assert (images.shape, images.dtype, labels.dtype) == ((20, 1, 8, 8), torch.float32, torch.int64)

@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from decoct.datasets import BUILT_IN
 from decoct.errors import SpecError
 from decoct.estimate import estimate
-from decoct.plan import Plan, make_plan
+from decoct.plan import Plan
+from decoct.planner import make_plan
+from decoct.settings.attacks import SUITES
 from decoct.settings.methods import METHODS
 from decoct.spec import JobSpec, parse
 
@@ -45,6 +47,11 @@ def plan(dataset="cifar10", **spec):
             "noise.kind",
             "cifar10",
         ),
+        ({"attacks": ["l2", {"name": "cw", "eps": 1}]}, "attacks.1.eps", "cw has no such setting"),
+        ({"attacks": [{"name": "beard", "steps": 1}]}, "attacks.0.steps", "beard has no such setting"),
+        ({"task": "evaluate"}, "source", "needs one"),
+        ({"source": "whole"}, "source", "only the task evaluate"),
+        ({"task": "evaluate", "source": "whole", "rdc": True}, "rdc", "condenses nothing"),
         ({"guard": "yes"}, "guard", "true, false, or an object"),
         ({"rdc": {"epochs": 3, "warmup_epochs": 4}}, "rdc.warmup_epochs", "at most rdc.epochs"),
         ({"noise": {"kind": "symmetric", "rate": 40}}, "noise.rate", "less than or equal to 1"),
@@ -127,6 +134,16 @@ def test_presets_follow_the_data_set(dataset, radii, step_sizes, guard_step):
     assert [attack.eps for attack in planned.attacks] == pytest.approx(radii)
     assert [attack.step_size for attack in planned.attacks] == pytest.approx(step_sizes)
     assert planned.guard.step == pytest.approx(guard_step)
+
+
+def test_a_suite_is_its_papers_attacks():
+    attacks = plan(attacks=[{"name": "guard-final", "images": 50}]).attacks
+    assert [(each.name, each.steps, each.images) for each in attacks] == [
+        ("pgd100", 100, 50), ("square", 10, 50), ("autoattack", 100, 50), ("cw", 50, 50), ("mim", 20, 50)
+    ]  # fmt: skip
+    assert (attacks[0].eps, attacks[0].step_size) == pytest.approx((1 / 255, 0.25 / 255))
+    assert [each.images for each in plan(attacks=["guard-early-strong"]).attacks] == [None, 1000, 1000]
+    assert all(plan(dataset, attacks=list(SUITES)).attacks for dataset in BUILT_IN)
 
 
 def test_a_radius_may_be_a_fraction_and_the_step_follows_it():

@@ -11,9 +11,9 @@ from alembic.migration import MigrationContext
 from decoct import DecoctError
 from decoct.resources import Progress
 from decoct_store.database import Database
-from decoct_store.jobs import Conflict, KeyReused, NotFound
 from decoct_store.leases import LeaseLost
 from decoct_store.objects import Objects
+from decoct_store.rows import Conflict, KeyReused, NotFound
 from decoct_store.tables import metadata, tokens
 
 

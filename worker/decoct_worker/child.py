@@ -14,7 +14,7 @@ from obstore.exceptions import BaseError as StorageError
 from sqlalchemy.exc import DBAPIError
 
 from decoct.errors import DecoctError
-from decoct.plan import Plan
+from decoct.plan import ScoringPlan, read_plan
 from decoct.resources import Progress
 from decoct_core import pipeline
 from decoct_core.data.library import Library
@@ -72,19 +72,23 @@ class ProgressWriter:
             self.lease.report_progress(progress, as_event=as_event)
 
 
-def attempt(lease: Lease, out: Path, stop: threading.Event) -> None:
+def attempt(store: Store, lease: Lease, out: Path, stop: threading.Event) -> None:
     host = Host(
         SharedCache(lease.leases.objects), FencedCheckpoints(lease), ProgressWriter(lease), stop.is_set
     )
     try:
-        plan = pipeline.placed(Plan.model_validate(lease.plan()))
+        plan = pipeline.placed(read_plan(lease.plan()))
         lease.record_plan(plan.model_dump(mode="json"))
         if plan.device == "cpu" and visible_gpus():
             raise DecoctError(
                 "The worker has a GPU that torch cannot use. Update its NVIDIA driver, "
                 'or start it with CUDA_VISIBLE_DEVICES="" to use the CPU'
             )
-        report = pipeline.run(plan, Library.of_this_machine(), host, out)
+        source = None
+        if isinstance(plan, ScoringPlan) and plan.source:
+            (out / "source").mkdir()
+            source = store.sets.fetch(plan.source.name, out / "source")
+        report = pipeline.run(plan, Library.of_this_machine(), host, out, source)
         lease.succeed(report, write_files(report, out))
     except Stopped:
         lease.release()
@@ -104,7 +108,8 @@ def main(job_id: str, number: str, out: str) -> None:
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     with suppress(LeaseLost):
-        attempt(Lease(Store(read_settings()).leases, job_id, int(number)), Path(out), stop)
+        store = Store(read_settings())
+        attempt(store, Lease(store.leases, job_id, int(number)), Path(out), stop)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,8 @@ from fastapi.responses import StreamingResponse
 
 from decoct.errors import suggest
 from decoct_api.service import Authorised
-from decoct_store.jobs import NotFound
 from decoct_store.objects import artifact_key
+from decoct_store.rows import NotFound
 
 router = APIRouter(tags=["jobs"])
 

@@ -11,9 +11,10 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, format_sse_event
 
 from decoct.resources import Event, Page
-from decoct_api.routes.paging import LARGEST_NUMBER, Cursor, Limit
+from decoct_api.routes.parameters import LARGEST_NUMBER, Cursor, Limit
 from decoct_api.service import Authorised
-from decoct_store.jobs import Jobs, NotFound
+from decoct_store.jobs import Jobs
+from decoct_store.rows import NotFound
 
 router = APIRouter(tags=["jobs"])
 

@@ -2,14 +2,14 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, BackgroundTasks, Body, Header, Response
+from fastapi import APIRouter, BackgroundTasks, Body, Response
 from pydantic import BaseModel, Field
 
 from decoct.estimate import Seconds, estimate
-from decoct.plan import Plan, make_plan
+from decoct.plan import AnyPlan
 from decoct.resources import JobState, Page
 from decoct.spec import JobSpec
-from decoct_api.routes.paging import Cursor, Limit
+from decoct_api.routes.parameters import Cursor, IdempotencyKey, Limit
 from decoct_api.service import Authorised
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
@@ -27,14 +27,14 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 
 class Planned(BaseModel):
-    plan: Plan
+    plan: AnyPlan
     estimate: Seconds = Field(description="On two CPU cores, from an empty cache.")
 
 
 @router.post("/plan")
 def plan_job(service: Authorised, spec: Spec) -> Planned:
     """Checks a spec and returns every setting as it would run. Nothing runs."""
-    plan = make_plan(spec)
+    plan = service.plan(spec)
     return Planned(plan=plan, estimate=estimate(plan))
 
 
@@ -44,12 +44,14 @@ def submit_job(
     spec: Spec,
     response: Response,
     afterwards: BackgroundTasks,
-    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=200)] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> JobState:
     """A repeat with the same `Idempotency-Key` returns the first job."""
-    job = service.store.jobs.submit(spec.as_given(), make_plan(spec).model_dump(mode="json"), idempotency_key)
+    job = service.store.jobs.submit(
+        spec.as_given(), service.plan(spec).model_dump(mode="json"), idempotency_key
+    )
     response.headers["Location"] = f"/jobs/{job.id}"
-    afterwards.add_task(service.wake_a_worker)
+    afterwards.add_task(service.wake_workers)
     return job
 
 
@@ -75,7 +77,7 @@ def cancel_job(service: Authorised, job_id: str) -> JobState:
 @router.post("/{job_id}/retry")
 def retry_job(service: Authorised, job_id: str, afterwards: BackgroundTasks) -> JobState:
     """A failed or cancelled job goes on from its last checkpoint."""
-    afterwards.add_task(service.wake_a_worker)
+    afterwards.add_task(service.wake_workers)
     return service.store.jobs.retry(job_id)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from decoct.datasets import validation_size
 from decoct.errors import DecoctError
-from decoct.plan import Plan
+from decoct.plan import BasePlan
 from decoct.settings.noise import HumanNoise, RandomNoise
 from decoct_core.data.dataset import Dataset, Split
 from decoct_core.data.library import Library
@@ -21,7 +21,7 @@ class Selection:
     scored: Split  # for the evaluation only
 
 
-def select(plan: Plan, dataset: Dataset, library: Library) -> Selection:
+def select(plan: BasePlan, dataset: Dataset, library: Library) -> Selection:
     train, scored = dataset.train, dataset.test
     labels = train.labels
     if isinstance(plan.noise, HumanNoise):

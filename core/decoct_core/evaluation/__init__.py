@@ -1,1 +1,1 @@
-"""Scoring a saved set: students, attacks and curvature."""
+"""Scoring a saved set: students, attacks, curvature and ranking."""

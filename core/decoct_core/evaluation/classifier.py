@@ -21,6 +21,4 @@ class Classifier:
 
     @torch.no_grad()
     def is_right(self, pixels: Tensor, labels: Tensor) -> Tensor:
-        if not len(labels):
-            return torch.zeros_like(labels, dtype=torch.bool)
         return in_chunks(self, pixels, self.images_per_pass).argmax(1) == labels

@@ -1,76 +1,72 @@
-"""Scoring one trained student on real images, a block at a time."""
+"""Scoring one trained student on a fixed sample of real images, a block at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 
-from decoct.settings.attacks import Attack
-from decoct.settings.flags import Guard
 from decoct_core.data.dataset import Split
 from decoct_core.device import chunks, upload
-from decoct_core.evaluation.attacks import pgd
+from decoct_core.evaluation.attacks import Assault
 from decoct_core.evaluation.classifier import Classifier
-from decoct_core.evaluation.curvature import top_eigenvalues
-from decoct_core.losses import cross_entropy
 from decoct_core.randomness import Stream, fixed_order
-from decoct_core.robust.guard import GuardedLoss, lengths
 from decoct_core.state import Stateful
 
-CURVATURE_IMAGES = 100
 
+class Sitting(Stateful):
+    """`block_size` is the same on every device, so that any of them can go on from a checkpoint."""
 
-class Exam(Stateful):
-    """Sums a few figures over a fixed sample of the images."""
-
-    saved = ("sums",)
-    block_size = 500  # the same on every device, so that any of them can go on from a checkpoint
-
-    def __init__(self, classifier: Classifier, scored: Split, images: int | None, stream: Stream) -> None:
+    def __init__(
+        self, classifier: Classifier, scored: Split, images: int | None, block_size: int, stream: Stream
+    ) -> None:
         self.classifier, self.scored, self.stream = classifier, scored, stream
         self.rows = fixed_order(len(scored))[:images]
-        self.blocks = list(chunks(len(self.rows), self.block_size))
+        self.blocks = list(chunks(len(self.rows), block_size))
         self.steps = len(self.blocks)
-        self.sums = torch.zeros(3, dtype=torch.float64)
 
-    def figures(self, images: Tensor, labels: Tensor, stream: Stream) -> Sequence[Tensor]:
-        """Up to three, each with a value per image."""
-        return [self.classifier.is_right(images, labels)]
+    def images(self, positions: slice | Tensor) -> tuple[Tensor, Tensor]:
+        block = self.scored[self.rows[positions.numpy() if isinstance(positions, Tensor) else positions]]
+        device = self.classifier.preprocess.mean.device
+        return upload(block.images, device) / 255, upload(block.labels, device)
+
+
+class Exam(Sitting):
+    """A trial on the clean images, and then each assault on those that are still standing."""
+
+    saved = ("passed", "distortion")
+
+    def __init__(
+        self,
+        classifier: Classifier,
+        scored: Split,
+        stream: Stream,
+        assaults: Mapping[str, Assault] = {},
+        images: int | None = None,
+        block_size: int = 500,
+    ) -> None:
+        super().__init__(classifier, scored, images, block_size, stream)
+        self.names, self.assaults = list(assaults), list(assaults.values())
+        self.steps *= 1 + len(assaults)
+        self.passed = torch.zeros(len(self.rows), dtype=torch.int8)  # trials
+        self.distortion = torch.zeros(len(self.rows))  # in ℓ₂, of the last assault that an image faced
 
     def step(self, index: int) -> Tensor:
-        block, device = self.scored[self.rows[self.blocks[index]]], self.classifier.preprocess.mean.device
-        images, labels = upload(block.images, device) / 255, upload(block.labels, device)
-        sums = torch.stack(
-            [each.double().sum() for each in self.figures(images, labels, self.stream / index)]
-        )
-        self.sums[: len(sums)] += sums.cpu()
-        return sums.sum() * 0  # no loss, but NaN if a figure is
+        trial, number = divmod(index, len(self.blocks))
+        block = self.blocks[number]
+        standing = block.start + (self.passed[block] == trial).nonzero()[:, 0]
+        if len(standing):
+            images, labels = self.images(standing)
+            if trial:
+                attacked = self.assaults[trial - 1](
+                    self.classifier, images, labels, self.stream / (index - len(self.blocks))
+                )
+                self.distortion[standing], images = (attacked - images).flatten(1).norm(dim=1).cpu(), attacked
+            self.passed[standing] += self.classifier.is_right(images, labels).cpu()
+        return self.distortion.sum() * 0  # no loss, but NaN if an attack has met one
 
-    def mean(self, figure: int = 0) -> float:
-        return float(self.sums[figure]) / len(self.rows)
+    def standing(self, assaults: int | None = None) -> Tensor:
+        """The images that were right at first and after that many assaults, by default all."""
+        return self.passed > (len(self.assaults) if assaults is None else assaults)
 
-
-class AttackExam(Exam):
-    def __init__(self, classifier: Classifier, scored: Split, attack: Attack, stream: Stream) -> None:
-        super().__init__(classifier, scored, attack.images, stream)
-        self.attack = attack
-
-    def figures(self, images: Tensor, labels: Tensor, stream: Stream) -> Sequence[Tensor]:
-        right = self.classifier.is_right(images, labels)
-        attacked = pgd(self.classifier, images[right], labels[right], self.attack, stream)
-        return [self.classifier.is_right(attacked, labels[right])]
-
-
-class CurvatureExam(Exam):
-    block_size = 20
-
-    def __init__(self, classifier: Classifier, scored: Split, probe_step: float, stream: Stream) -> None:
-        super().__init__(classifier, scored, CURVATURE_IMAGES, stream)
-        self.probe_step = probe_step
-
-    def figures(self, images: Tensor, labels: Tensor, stream: Stream) -> Sequence[Tensor]:
-        network, preprocess = self.classifier.network, self.classifier.preprocess
-        with torch.no_grad():
-            guarded = GuardedLoss(Guard(step=self.probe_step), preprocess)
-            change, here = guarded.term(network, preprocess(images), labels, cross_entropy)
-        return [top_eigenvalues(self.classifier, images, labels, stream), lengths(here.gradient), change]
+    def accuracy(self, assaults: int | None = None) -> float:
+        return float(self.standing(assaults).double().mean())

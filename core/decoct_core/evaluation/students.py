@@ -1,100 +1,74 @@
 """Training fresh networks on a saved set, and scoring them after their last step."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
-from decoct.condensed import load
-from decoct.plan import Plan
-from decoct.preprocess import Preprocess
-from decoct.report import AttackScore, Curvature, EvaluationResult, Score
-from decoct.settings.evaluation import Evaluation
-from decoct.settings.flags import Guard
-from decoct.settings.networks import NetworkSettings
-from decoct_core.data.dataset import Split
-from decoct_core.evaluation.classifier import Classifier
-from decoct_core.evaluation.exam import AttackExam, CurvatureExam, Exam
+from decoct.cohorts import Cohort, syllabus
+from decoct.estimate import student_seconds
+from decoct.plan import AnyPlan
+from decoct.report import Baseline, EvaluationResult, Ranking
+from decoct_core.data.selection import Selection
+from decoct_core.evaluation.candidate import Candidate, clean_score, result_of
+from decoct_core.evaluation.courses import Courses
+from decoct_core.evaluation.exam import Exam
+from decoct_core.evaluation.ranking import ranking
 from decoct_core.evaluation.student import Student
-from decoct_core.loop import Driver, Task
+from decoct_core.loop import Driver, digest, parts
 from decoct_core.networks.blueprint import Blueprint
 from decoct_core.randomness import Stream
-from decoct_core.teacher import load_teacher
-from decoct_core.training import TensorExamples
+
+_MEND = "use the protocol standard, or another network in evaluation.networks"
 
 
-@dataclass(frozen=True)
-class Candidate:
-    trainer: Student
-    clean: Exam
-    attacks: list[AttackExam]
-    curvature: CurvatureExam | None
-
-    def tasks(self) -> list[Task]:
-        return [self.trainer, self.clean, *self.attacks, *([self.curvature] if self.curvature else [])]
+class Marks(NamedTuple):
+    evaluations: list[EvaluationResult]
+    baseline: Baseline | None = None
+    ranking: Ranking | None = None
 
 
-def evaluate(
-    folder: Path, scored: Split, plan: Plan, driver: Driver, device: torch.device
-) -> list[EvaluationResult]:
+def evaluate(folder: Path, data: Selection, plan: AnyPlan, driver: Driver, device: torch.device) -> Marks:
     settings = plan.evaluation
     if settings is None:
-        return []
-    condensed = load(folder)
-    recipe, stored = settings.recipe(condensed.metadata.recipe), condensed.preprocess
-    preprocess = (stored if recipe.whiten else Preprocess(stored.mean, stored.std)).to(device)
-    labels = condensed.soft_labels if recipe.labels == "soft" else condensed.labels
-    assert labels is not None
-    examples = TensorExamples(preprocess(condensed.images.to(device)), labels.to(device))
-    teacher = load_teacher(folder, device) if recipe.labels == "teacher" else None
-    probe_step = Guard().step * plan.dataset.radius_scale
+        return Marks([])
+    courses = Courses(folder, data.given, plan, device)
+    wanted = syllabus(plan, courses.native)
+    cohorts = wanted.distinct()
+    costs = [student_seconds(plan, each, each in wanted.results) for each in cohorts]
+    turns = parts([seconds for pair in costs for seconds in pair * settings.runs])
 
-    def enrol(architecture: NetworkSettings, run: int) -> Candidate:
-        stream = Stream(plan.seed) / "student" / run
-        network = Blueprint(architecture, plan.dataset, device).build(stream)
-        classifier = Classifier(preprocess, network, network.images_per_pass)
-        return Candidate(
-            Student(network, recipe, examples, stream, condensed.step_sizes, teacher),
-            Exam(classifier, scored, None, stream),
-            [AttackExam(classifier, scored, attack, stream / "attack") for attack in plan.attacks],
-            CurvatureExam(classifier, scored, probe_step, stream / "curvature")
-            if settings.curvature
-            else None,
+    def sit(cohort: Cohort) -> list[Candidate]:
+        course, candidates = courses.of(cohort), []
+        # A student of real images does not depend on the set, so other jobs can use it.
+        shared = cohort.data != "set" and digest(
+            data.given.digest,
+            plan.dataset,
+            plan.seed,
+            cohort,
+            course.digest(),
+            cohort.data == "random" and plan.ipc,
         )
+        for run in range(settings.runs):
+            stream = Stream(plan.seed) / "student" / run
+            student = Student(
+                Blueprint(cohort.network, plan.dataset, device).build(stream), cohort.recipe, course, stream
+            )
+            candidates.append(candidate := Candidate(student, Exam(student.classifier, data.scored, stream)))
+            if cohort in wanted.results:
+                candidate.enter_for_all(plan, data.scored)
+            name = f"{shared}-{run}" if shared else None
+            trained = driver.run("evaluate", [student], mend=_MEND, cache_as=name, part=next(turns))
+            candidate.training_seconds = trained.seconds
+            driver.run("evaluate", candidate.exams(), mend=_MEND, part=next(turns))
+        return candidates
 
-    cohorts = [[enrol(network, run) for run in range(settings.runs)] for network in settings.networks]
-    tasks = [task for cohort in cohorts for student in cohort for task in student.tasks()]
-    driver.run("evaluate", tasks, mend="choose a narrower network in evaluation.networks")
-    return [_result(*pair, settings) for pair in zip(settings.networks, cohorts, strict=True)]
-
-
-def _result(
-    network: NetworkSettings, students: Sequence[Candidate], settings: Evaluation
-) -> EvaluationResult:
-    attacks = zip(*(student.attacks for student in students), strict=True)
-    return EvaluationResult(
-        network=network.name,
-        width=network.width,
-        departures=network.departures(),
-        protocol=settings.protocol,
-        recipe=students[0].trainer.recipe,
-        split=settings.split,
-        clean=Score.of([student.clean.mean() for student in students]),
-        attacks=[_attack_score(exams) for exams in attacks],
-        curvature=_curvature([student.curvature for student in students if student.curvature]),
-    )
-
-
-def _attack_score(exams: Sequence[AttackExam]) -> AttackScore:
-    attack = exams[0].attack.model_dump(include={"name", "norm", "eps", "steps"})
-    return AttackScore.of([exam.mean() for exam in exams], images=len(exams[0].rows), **attack)
-
-
-def _curvature(exams: Sequence[CurvatureExam]) -> Curvature | None:
-    if not exams:
-        return None
-    top, slope, change = (Score.of([exam.mean(figure) for exam in exams]) for figure in range(3))
-    return Curvature(
-        images=len(exams[0].rows), top_eigenvalue=top, gradient_norm=slope, gradient_change=change
-    )
+    examined = [sit(cohort) for cohort in cohorts]
+    evaluations = [result_of(examined[cohorts.index(each)], plan) for each in wanted.results]
+    controls = {name: clean_score(examined[cohorts.index(each)]) for name, each in wanted.controls.items()}
+    if not controls:
+        return Marks(evaluations)
+    accuracy = evaluations[0].clean.mean
+    baseline = Baseline(clean=controls["random"], gain=accuracy - controls["random"].mean)
+    means = {name: score.mean for name, score in controls.items()}
+    return Marks(evaluations, baseline, ranking(accuracy, means) if settings.ranking else None)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from decoct.settings.methods.unrolled import Trajectories
 from decoct_core.device import storage
+from decoct_core.loop import parts
 from decoct_core.networks.network import Network
 from decoct_core.networks.sources import Fresh
 from decoct_core.networks.workshop import Workshop
@@ -44,12 +45,12 @@ class Experts(Fresh):
         )
         self.trails = storage((settings.experts, reach, len(self.network.vector())), self.network.device)
         self.finished: list[Network] = []
-        for number in range(settings.experts):
-            trainer = workshop.trainer(recipe, workshop.stream / number, kind)
+        for part in parts([1] * settings.experts):
+            trainer = workshop.trainer(recipe, workshop.stream / part.number, kind)
             expert = Expert(trainer, settings.trained_epochs, settings.kept_epochs)
             key = recipe, kind.__name__, expert.epoch_steps, settings.kept_epochs
-            workshop.prepare([expert], *key, part=(number, settings.experts))
-            self.trails[number] = expert.trail[:reach]
+            workshop.prepare([expert], *key, part=part)
+            self.trails[part.number] = expert.trail[:reach]
             self.finished.append(trainer.network)
 
     def segment(self, stream: Stream, start_bound: int, epochs: int) -> tuple[Tensor, Tensor]:

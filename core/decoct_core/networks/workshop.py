@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from decoct.settings.recipes import Recipe
 from decoct_core.data.real import RealData
-from decoct_core.loop import Driver, Part, Task, digest
+from decoct_core.loop import WHOLE_STAGE, Driver, Part, Task, digest, parts
 from decoct_core.losses import Loss
 from decoct_core.networks.blueprint import Blueprint
 from decoct_core.networks.network import Network
@@ -26,15 +26,15 @@ class Workshop:
     def trainer(self, recipe: Recipe, stream: Stream, kind: type[Trainer] = Trainer) -> Trainer:
         return kind(self.blueprint.build(stream), recipe, self.real, stream, self.real_loss)
 
-    def prepare(self, tasks: Sequence[Task], *settings: object, part: Part = (0, 1)) -> None:
+    def prepare(self, tasks: Sequence[Task], *settings: object, part: Part = WHOLE_STAGE) -> None:
         """Runs the tasks, unless some job with the same `settings` has."""
-        name = digest(self.origin, part[0], *settings)
+        name = digest(self.origin, part.number, *settings)
         self.driver.run("prepare", tasks, mend=self.mend, cache_as=name, part=part)
 
     def trained(self, recipe: Recipe, count: int = 1) -> list[Network]:
         networks = []
-        for number in range(count):
-            trainer = self.trainer(recipe, self.stream / number)
-            self.prepare([trainer], recipe, part=(number, count))
+        for part in parts([1] * count):
+            trainer = self.trainer(recipe, self.stream / part.number)
+            self.prepare([trainer], recipe, part=part)
             networks.append(trainer.network)
         return networks

@@ -63,6 +63,15 @@ def by_name(given: object) -> object:
     return {"name": given} if isinstance(given, str) else given
 
 
+def from_switch(given: object) -> object:
+    """True stands for the object with no settings, and false for none."""
+    if isinstance(given, bool):
+        return {} if given else None
+    if isinstance(given, str | int | float | list):
+        raise ValueError("give true, false, or an object of settings")
+    return given
+
+
 def tagged(key: str, tags: Collection[str]) -> Callable[[object], object]:
     """Checks the key that picks one of several kinds of settings, in plainer words than pydantic's."""
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
-from decoct.settings.base import MAX_BATCH, MAX_EPOCHS, Settings, Situation
+from decoct.settings.base import MAX_BATCH, MAX_EPOCHS, Settings, Situation, from_switch
 from decoct.settings.recipes import PLAIN_SGD, Recipe, varied
 
 
@@ -107,13 +107,5 @@ class Rdc(WarmedUp):
         )
 
 
-def _from_switch(given: object) -> object:
-    if isinstance(given, bool):
-        return {} if given else None
-    if isinstance(given, str | int | float | list):
-        raise ValueError("give true, false, or an object of settings")
-    return given
-
-
-GuardFlag = Annotated[Guard | None, BeforeValidator(_from_switch, json_schema_input_type=bool | Guard | None)]
-RdcFlag = Annotated[Rdc | None, BeforeValidator(_from_switch, json_schema_input_type=bool | Rdc | None)]
+GuardFlag = Annotated[Guard | None, BeforeValidator(from_switch, json_schema_input_type=bool | Guard | None)]
+RdcFlag = Annotated[Rdc | None, BeforeValidator(from_switch, json_schema_input_type=bool | Rdc | None)]

@@ -54,7 +54,14 @@ class Dd(Synthesis):
         if situation.dataset.presets == "mnist":
             derived["step_size"] = 0.02
         if situation.quick:
-            derived |= {"steps": 400, "image_rate": 0.1, "real_images": 256, "halvings": 2, "step_size": 0.01}
+            derived |= {
+                "steps": 300,
+                "image_rate": 0.3,
+                "step_size_rate": 0.05,
+                "real_images": 256,
+                "halvings": 2,
+                "step_size": 0.01,
+            }
         return derived
 
     def network_defaults(self, situation: Situation) -> dict[str, Any]:
@@ -140,6 +147,11 @@ class Trajectories(Synthesis):
 
     def derived(self, situation: Situation) -> dict[str, Any]:
         derived = self.quick() if situation.quick else self.published(situation.ipc)
+        if not situation.quick and (situation.network != "convnet" or min(situation.dataset.shape[1:]) < 28):
+            derived |= {
+                "image_optimizer": "adam",
+                "image_rate": 0.01,
+            }  # the published rates suit nothing else
         if situation.train_images < 25_000:
             derived.setdefault("epoch_steps", _CIFAR_EPOCH_STEPS)
         run = self.model_dump() | derived | self.model_dump(exclude_unset=True)

@@ -1,0 +1,109 @@
+"""A report's plots, as SVG that can stand inside a page."""
+
+import io
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+
+from decoct.report import Report
+from decoct_report.words import radius
+
+_STYLE = {
+    "axes.edgecolor": "#9aa0a6",
+    "axes.grid": True,
+    "axes.prop_cycle": "cycler(color=['#0b6e75', '#c2571a', '#6a4c93', '#5f6368'])",
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.size": 10,
+    "grid.color": "#e8eaed",
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "decoct",
+}
+
+
+class Plot(NamedTuple):
+    title: str
+    svg: str
+
+
+def plots(report: Report) -> Iterator[Plot]:
+    curved = [each for each in report.evaluations if each.curvature and each.curvature.eigenvalues]
+    for title, draw, wanted in (
+        ("Accuracy under PGD, by radius", _eps_curve, any(each.eps_curve for each in report.evaluations)),
+        ("Curvature profile", _spectrum, bool(curved)),
+        ("Condensing loss", _loss, any(loss for _, loss in report.losses)),
+        ("The golden set's size", _golden_size, bool(report.rdc)),
+        ("The golden set's purity", _golden_purity, bool(report.rdc)),
+    ):
+        if wanted:
+            with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
+                figure, svg = Figure((4.8, 3), layout="constrained"), io.StringIO()
+                draw(axes := figure.add_subplot(), report)
+                if len(axes.get_legend_handles_labels()[0]) > 1:
+                    axes.legend()
+                figure.savefig(
+                    svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+                )
+            yield Plot(title, "<svg" + svg.getvalue().partition("<svg")[2])
+
+
+def _loss(axes: Axes, report: Report) -> None:
+    axes.plot(*zip(*report.losses, strict=True))
+    axes.set(xlabel="Step", ylabel="Loss")
+
+
+def _golden_size(axes: Axes, report: Report) -> None:
+    epochs = [each.epoch for each in report.rdc]
+    for name in ("golden", "clean", "relabelled", "leftover"):
+        axes.plot(epochs, [getattr(each, name) for each in report.rdc], ".-", label=name.capitalize())
+    axes.set(xlabel="Epoch", ylabel="Images", ylim=(0, report.dataset.train))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def _golden_purity(axes: Axes, report: Report) -> None:
+    epochs = [each.epoch for each in report.rdc]
+    for name, label in (
+        ("golden_accuracy", "Golden"),
+        ("clean_precision", "Clean"),
+        ("relabelling_accuracy", "Relabelled"),
+    ):
+        axes.plot(epochs, [getattr(each, name) for each in report.rdc], ".-", label=label)
+    axes.axhline(1 - report.dataset.wrong_labels, color="#5f6368", linestyle="--", label="As given")
+    axes.set(xlabel="Epoch", ylabel="Labels that are right")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _eps_curve(axes: Axes, report: Report) -> None:
+    for result in report.evaluations:
+        radii, means, spreads = zip(
+            *((each.eps, each.mean, each.std or 0) for each in result.eps_curve), strict=True
+        )
+        axes.errorbar(radii, means, spreads, fmt=".-", label=result.network)
+    points = report.evaluations[0].eps_curve
+    axes.set_xscale("symlog", base=2, linthresh=points[1].eps, linscale=0.5)
+    axes.set_xticks([each.eps for each in points], [radius(each) for each in points])
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set(xlabel=f"ε ({points[0].norm})", ylabel="Accuracy", ylim=(0, None))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def _spectrum(axes: Axes, report: Report) -> None:
+    """Nearly all eigenvalues are close to 0, so the ranks are counted from both ends."""
+    for result in report.evaluations:
+        values = result.curvature.eigenvalues if result.curvature else []
+        ranks = range(1, len(values) // 2 + 1)
+        (line,) = axes.plot(ranks, values[: len(ranks)], label=f"{result.network}, largest")
+        axes.plot(
+            ranks,
+            values[::-1][: len(ranks)],
+            "--",
+            color=line.get_color(),
+            label=f"{result.network}, smallest",
+        )
+    axes.set(xscale="log", xlabel="Rank", ylabel="Eigenvalue of the input Hessian")
