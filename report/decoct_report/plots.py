@@ -57,25 +57,28 @@ def _loss(axes: Axes, report: Report) -> None:
     axes.set(xlabel="Step", ylabel="Loss")
 
 
-def _golden_size(axes: Axes, report: Report) -> None:
-    epochs = [each.epoch for each in report.rdc]
-    for name in ("golden", "clean", "relabelled", "leftover"):
-        axes.plot(epochs, [getattr(each, name) for each in report.rdc], ".-", label=name.capitalize())
-    axes.set(xlabel="Epoch", ylabel="Images", ylim=(0, report.dataset.train))
+def _golden_line(axes: Axes, report: Report, name: str, label: str) -> None:
+    """The golden set's is wide, because the clean set's often lies on it."""
+    epochs, values = zip(*((each.epoch, getattr(each, name)) for each in report.rdc), strict=True)
+    axes.plot(epochs, values, ".-", label=label, linewidth=4 if label == "Golden" else 1.5)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
+def _golden_size(axes: Axes, report: Report) -> None:
+    for name in ("golden", "clean", "relabelled", "leftover"):
+        _golden_line(axes, report, name, name.capitalize())
+    axes.set(xlabel="Epoch", ylabel="Images", ylim=(0, report.dataset.train))
+
+
 def _golden_purity(axes: Axes, report: Report) -> None:
-    epochs = [each.epoch for each in report.rdc]
     for name, label in (
         ("golden_accuracy", "Golden"),
         ("clean_precision", "Clean"),
         ("relabelling_accuracy", "Relabelled"),
     ):
-        axes.plot(epochs, [getattr(each, name) for each in report.rdc], ".-", label=label)
+        _golden_line(axes, report, name, label)
     axes.axhline(1 - report.dataset.wrong_labels, color="#5f6368", linestyle="--", label="As given")
     axes.set(xlabel="Epoch", ylabel="Labels that are right")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 

@@ -25,10 +25,8 @@ def test_the_demo_beats_random_selection_and_leaves_only_its_results(tmp_path, h
     monkeypatch.setenv("DECOCT_DATABASE_URL", "not for the demo")
     result = decoct("demo", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
-    ours, baseline = (
-        map(float, re.findall(r"([\d.]+) ±", line)) for line in result.stdout.splitlines() if "±" in line
-    )
-    assert [better > worse + 10 for better, worse in zip(ours, baseline, strict=True)] == [True, True]
+    rows = (map(float, re.findall(r"([\d.]+) ±", line)) for line in result.stdout.splitlines() if "±" in line)
+    assert [ours > baseline + 10 for ours, baseline in rows] == [True, True]
     assert len(load(tmp_path / "decoct-demo")) == 100
     assert not list(home.iterdir())
 
@@ -114,7 +112,7 @@ def test_a_job_is_submitted_listed_and_deleted(embedded, spec_file, tmp_path, mo
     job_id = json.loads(decoct("submit", spec_file, "--out", tmp_path / "out", "--json").stdout)["id"]
     assert len(load(tmp_path / "out")) == 20
     assert decoct("jobs", "--limit", 1).stdout == f"{job_id}  succeeded  digits, dm, ipc 2, full\n"
-    assert "1 × convnet, native, width 8, 3 epochs" in decoct("jobs", "show", job_id).stdout
+    assert "1 × convnet, native to dm, width 8, 3 epochs" in decoct("jobs", "show", job_id).stdout
     assert decoct("jobs", "delete", job_id).returncode == 0
     assert "There is no job" in decoct("jobs", "show", job_id).stderr
 
