@@ -58,7 +58,7 @@ class Frepo(Synthesis):
         if situation.quick:
             derived |= {
                 "steps": 1500,
-                "image_rate": 0.01,
+                "image_rate": 0.003,
                 "real_images": 256,
                 "pool_size": 4,
                 "regression_ridge": 1e-3,

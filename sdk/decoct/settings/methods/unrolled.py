@@ -132,17 +132,17 @@ class Trajectories(Synthesis):
         return {
             "steps": 200,
             "image_optimizer": "adam",
-            "image_rate": 0.1,
+            "image_rate": 0.02,
             "student_steps": 10,
             "synthetic_batch": 100,
             "matched_epochs": 2,
-            "start_bound": 10,
-            "step_size": 0.02,
+            "start_bound": 18,
+            "step_size": 0.03,
             "step_size_rate": 1e-4,
-            "experts": 8,
-            "kept_epochs": 12,
+            "experts": 4,
+            "kept_epochs": 20,
             "expert_batch": 64,
-            "epoch_steps": 25,
+            "epoch_steps": 50,
         }
 
     def derived(self, situation: Situation) -> dict[str, Any]:
@@ -225,8 +225,8 @@ class Datm(Trajectories):
         return super().quick() | {
             "first_bound": 5,
             "growth_steps": 50,
-            "experts": 4,
-            "expert_epochs": 20,
+            "experts": 2,
+            "expert_epochs": 24,
             "skip_above": None,
         }
 
