@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from decoct.comparison import ComparisonSpec
 from decoct.planner import make_plan
+from decoct.settings.augmentation import AugmentationSwitches
 from decoct.settings.methods import METHODS, flags, unpublished
 from decoct.settings.noise import HumanNoise, RandomNoise
 from decoct.settings.source import SourceName
@@ -81,6 +82,8 @@ def page() -> str:
         section(
             "`evaluation.curvature`", lambda plan: plan.evaluation.curvature, evaluation={"curvature": True}
         ),
+        section("`audit`", lambda plan: plan.audit, task="audit"),
+        f"## `augmentation`\n\n{AugmentationSwitches.__doc__}\n\n{table(AugmentationSwitches)}",
         f"## `source`\n\n{SourceName.__doc__}\n\n{table(SourceName)}",
         f"## A comparison\n\n{ComparisonSpec.__doc__}\n\n{table(ComparisonSpec)}",
     ]

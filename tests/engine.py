@@ -128,7 +128,7 @@ def plan_for(spec, dataset):
     )
     return make_plan(
         parse(spec | {"dataset": "made"}),
-        {"made": info},
+        lambda name: info,
         lambda name: describe(set_file(Path(name)), name, "the set"),
     )
 

@@ -5,7 +5,7 @@ from starlette.types import ASGIApp
 
 from decoct import __version__
 from decoct_api.problems import RESPONSES, answer_with_problems
-from decoct_api.routes import about, artifacts, comparisons, events, jobs, sets
+from decoct_api.routes import about, artifacts, comparisons, datasets, events, jobs, sets
 from decoct_api.service import Service
 from decoct_api.uploads import limiting_bodies
 
@@ -20,6 +20,6 @@ def create_app(service: Service) -> ASGIApp:
     )
     app.state.service = service
     answer_with_problems(app)
-    for resource in (jobs, events, artifacts, comparisons, sets, about):
+    for resource in (jobs, events, artifacts, comparisons, datasets, sets, about):
         app.include_router(resource.router)
     return limiting_bodies(app)

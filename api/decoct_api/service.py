@@ -24,7 +24,7 @@ class Service:
     broker: Broker
 
     def plan(self, spec: JobSpec) -> AnyPlan:
-        return make_plan(spec, find_source=self.store.sets.source)
+        return make_plan(spec, self.store.datasets.info, self.store.sets.source)
 
     def wake_workers(self, jobs: int = 1) -> None:
         """The jobs are safe in the database already. If this fails, the reconciler wakes workers later."""

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import anyio
@@ -10,11 +11,16 @@ from fastapi import HTTPException, Request
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from decoct.imports import LARGEST_UPLOAD_BYTES
 from decoct.setfile import LARGEST_SET_BYTES
 from decoct_api.problems import problem
 
 _LARGEST_JSON = 1 << 20
-_LARGEST_FILES = {"/sets": LARGEST_SET_BYTES}
+_LARGEST_FILES = {
+    "/sets": LARGEST_SET_BYTES,
+    "/datasets": LARGEST_UPLOAD_BYTES,
+    "/datasets/*/corrections": 256 << 20,
+}
 
 # For the API description.
 FILE_BODY = {
@@ -29,7 +35,8 @@ def limiting_bodies(app: ASGIApp) -> ASGIApp:
     """A declared length past the limit is refused before any byte is read."""
 
     async def limited(scope: Scope, receive: Receive, send: Send) -> None:
-        limit, seen = _LARGEST_FILES.get(scope.get("path", ""), _LARGEST_JSON), 0
+        limits = (size for route, size in _LARGEST_FILES.items() if fnmatchcase(scope.get("path", ""), route))
+        limit, seen = next(limits, _LARGEST_JSON), 0
         refusal = f"The body may have {limit} bytes at most"
 
         async def counting() -> Message:

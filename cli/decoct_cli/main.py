@@ -5,7 +5,7 @@ import sys
 import typer
 
 from decoct.errors import DecoctError
-from decoct_cli import compare, demo, jobs, run, service
+from decoct_cli import compare, datasets, demo, export, jobs, run, service
 
 app = typer.Typer(
     help="Boil an image data set down to a few synthetic images per class.",
@@ -14,9 +14,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (demo.demo, run.run, service.serve, service.api, service.worker, jobs.submit, compare.compare):
+for command in (
+    demo.demo,
+    run.run,
+    service.serve,
+    service.api,
+    service.worker,
+    jobs.submit,
+    compare.compare,
+    export.export,
+):
     app.command()(command)
 app.add_typer(jobs.app, name="jobs")
+app.add_typer(datasets.app, name="datasets")
 
 
 def main() -> None:

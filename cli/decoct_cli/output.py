@@ -27,6 +27,15 @@ def print_reports(*reports: object) -> None:
     Console().print(result_table([Report.model_validate(report) for report in reports]))
 
 
+def print_import(name: str, manifest: object, whole_list: str, *, to_stderr: bool = False) -> None:
+    from rich.console import Console
+
+    from decoct.imports import Manifest
+    from decoct_report.import_summary import import_summary
+
+    Console(stderr=to_stderr).print(import_summary(name, Manifest.model_validate(manifest), whole_list))
+
+
 def say_estimate(seconds: Mapping[str, Any]) -> None:
     from decoct.progress_bar import in_words
 

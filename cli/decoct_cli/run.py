@@ -10,12 +10,11 @@ import typer
 
 from decoct.errors import DecoctError
 from decoct_cli.output import AsJson, Overwrite, print_json, print_reports, say, say_estimate
-from decoct_cli.spec_options import Spec, takes_spec
+from decoct_cli.spec_options import Size, Spec, takes_spec
 
 if TYPE_CHECKING:
     from decoct.plan import AnyPlan
     from decoct.report import Report
-    from decoct.settings.source import Source
 
 _CHECKPOINTS = ".checkpoints"
 
@@ -24,6 +23,7 @@ _CHECKPOINTS = ".checkpoints"
 def run(
     spec: Spec,
     out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("out"),
+    size: Size = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan and an estimate only.")] = False,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -32,29 +32,23 @@ def run(
     from decoct.estimate import estimate
     from decoct.planner import make_plan
     from decoct.spec import parse
+    from decoct_cli.local import LocalImport, find_source
 
-    plan = make_plan(parse(spec), find_source=_describe)
+    plan = make_plan(parse(spec), own := LocalImport(size, out), find_source)
+    if size and not own.folder:
+        raise DecoctError("--size is for your own images; a built-in data set keeps its size")
     report = None if dry_run or overwrite else _earlier_result(plan, out)
     if report is None:
         say_estimate(estimate(plan).model_dump())
         if dry_run:
             print_json(plan.model_dump(mode="json"))
             return
-        report = _run(plan, out)
+        report = _run(plan, own.folder, out)
     if as_json:
         print_json(report.model_dump(mode="json"))
     else:
         print_reports(report)
     say(f"The files are in {out}")
-
-
-def _describe(name: str) -> "Source":
-    from decoct.artifact import set_file
-    from decoct.setfile import describe
-
-    if not (file := set_file(Path(name))).is_file():
-        raise DecoctError(f"there is no file {file}")
-    return describe(file, str(file), file.name)
 
 
 def _earlier_result(plan: "AnyPlan", out: Path) -> "Report | None":
@@ -78,7 +72,7 @@ def _earlier_result(plan: "AnyPlan", out: Path) -> "Report | None":
     return report if (out / CONDENSED_FILE).exists() or report.set_bytes == 0 else None
 
 
-def _run(plan: "AnyPlan", out: Path) -> "Report":
+def _run(plan: "AnyPlan", imported: Path | None, out: Path) -> "Report":
     from filelock import FileLock, Timeout
 
     from decoct.home import home
@@ -107,7 +101,7 @@ def _run(plan: "AnyPlan", out: Path) -> "Report":
     try:
         with FileLock(out / _CHECKPOINTS / "lock", blocking=False), progress_bar() as show:
             host = Host(FolderShelf(home() / "cache"), FolderShelf(work), show, stop.is_set)
-            report = pipeline.run(plan, Library.of_this_machine(), host, work, source)
+            report = pipeline.run(plan, Library.of_this_machine(imported), host, work, source)
             files = write_files(report, work)
             for name in RESULT_FILES:  # an overwritten result's teacher must not pass for this one's
                 (out / name).unlink(missing_ok=True)

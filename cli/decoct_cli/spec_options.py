@@ -13,6 +13,7 @@ from decoct.errors import DecoctError
 from decoct.patch import as_object, assign
 
 Spec = dict[str, Any]
+Size = Annotated[int | None, Option(min=8, max=256, help="Scale and crop your own images to this side.")]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting: method.steps=100. Repeatable.")
 ]
@@ -22,7 +23,7 @@ def build_spec(
     file: Annotated[
         Path | None, Argument(metavar="[SPEC.json]", help="A job spec. Flags override it.")
     ] = None,
-    dataset: Annotated[str | None, Option(help="digits, mnist, cifar10 and so on.")] = None,
+    dataset: Annotated[str | None, Option(help="digits, cifar10 and so on, or your own.")] = None,
     noise: Annotated[str | None, Option(help="symmetric:0.4, asymmetric:0.4, human:worse or none.")] = None,
     method: Annotated[str | None, Option(help="auto, random, dc, dm, idm, mtt and so on.")] = None,
     network: Annotated[str | None, Option(help="convnet, resnet18, lenet and so on.")] = None,
@@ -36,6 +37,9 @@ def build_spec(
     source: Annotated[
         str | None, Option(help="Only score this: a set's file or folder, a job's id, or whole.")
     ] = None,
+    audit: Annotated[bool, Option("--audit", help="Only check the labels.")] = False,
+    flip: Annotated[bool | None, Option("--flip/--no-flip", help="Whether images may be mirrored.")] = None,
+    colour: Annotated[bool | None, Option("--colour/--no-colour", help="Whether colours may change.")] = None,
     settings: Settings = None,
 ) -> Spec:
     spec = read_json(file) if file else {}
@@ -53,6 +57,11 @@ def build_spec(
         spec["noise"] = None if kind == "none" else {"kind": kind, **detail}
     if source:
         spec |= {"task": "evaluate", "source": source}
+    if audit:
+        spec["task"] = "audit"
+    for key, switch in (("flip", flip), ("colour", colour)):
+        if switch is not None:
+            assign(spec, f"augmentation.{key}", switch)
     apply_settings(spec, settings)
     return spec
 

@@ -4,13 +4,13 @@ import hashlib
 
 import torch
 
-from decoct.plan import Plan
+from decoct.plan import AuditPlan, Plan, SortingPlan
 from decoct.settings.flags import Rdc
-from decoct.settings.methods.base import Synthesis
+from decoct.settings.methods.base import Ridge, Synthesis
 from decoct.settings.methods.gradients import AccDd
 from decoct.settings.methods.means import Dm, Idm
 from decoct.settings.methods.unrolled import Dd, Trajectories
-from decoct.settings.recipes import Recipe, varied
+from decoct.settings.recipes import varied
 from decoct_core.data.dataset import Split
 from decoct_core.data.real import RealData
 from decoct_core.data.whitening import fit_preprocess
@@ -23,6 +23,7 @@ from decoct_core.networks.perturbed import Perturbed
 from decoct_core.networks.sources import Frozen, Networks, Online
 from decoct_core.networks.workshop import Workshop
 from decoct_core.randomness import Stream
+from decoct_core.robust.audit import Auditor, Judge
 from decoct_core.robust.contrast import GoldenContrast
 from decoct_core.robust.dividemix import Cleaning
 from decoct_core.robust.guard import GuardedLoss
@@ -40,26 +41,39 @@ _CONTRAST_SETTINGS = {
 }
 
 
-class Assembly:
-    """All that it knows of the data is `given`: no test image and no true label can reach a method."""
+class Sorting:
+    """All that it knows of the data is `given`: no test image and no true label can reach what it trains."""
 
-    def __init__(self, plan: Plan, given: Split, driver: Driver, device: torch.device) -> None:
-        self.plan, self.given, self.driver, self.stream = plan, given, driver, Stream(plan.seed)
-        self.preprocess = fit_preprocess(plan.dataset, given, plan.method.ridge, device)
-        self.real = RealData(given, self.preprocess, plan.dataset.flip, device)
+    learns_alongside = False
+
+    def __init__(
+        self,
+        plan: SortingPlan,
+        given: Split,
+        driver: Driver,
+        device: torch.device,
+        ridge: Ridge | None = None,
+    ) -> None:
+        self.plan, self.given, self.driver, self.stream, self.ridge = (
+            plan,
+            given,
+            driver,
+            Stream(plan.seed),
+            ridge,
+        )
+        self.preprocess = fit_preprocess(plan.dataset, given, ridge, device)
+        self.real = RealData(given, self.preprocess, plan.dataset.allowed, device)
         self.blueprint = Blueprint(plan.network, plan.dataset, device)
-        self.real_loss: Loss = GuardedLoss(plan.guard, self.preprocess) if plan.guard else plain_loss
         self.learner: Learner | None = None
-        self._learns_alongside = isinstance(plan.method, Idm | AccDd)
+        self.judge: Judge | None = None  # of the labels, once all its training is done
 
     def relabel(self) -> None:
         """The real data takes DivideMix's labels, or RDC's: now, or while the method condenses."""
-        plan, stream = self.plan, self.stream / "learner"
+        plan, stream, device = self.plan, self.stream / "learner", self.real.device
         if plan.relabel:
             # Never whitened, so that every method gets the same labels.
-            device = self.real.device
             real = RealData(
-                self.given, fit_preprocess(plan.dataset, self.given, None, device), self.real.flip, device
+                self.given, fit_preprocess(plan.dataset, self.given, None, device), self.real.allowed, device
             )
             cleaning = Cleaning(
                 Blueprint(plan.relabel.network, plan.dataset, device), plan.relabel, real, stream
@@ -68,15 +82,44 @@ class Assembly:
                 "relabel", [cleaning], mend="lower relabel.rate", cache_as=self._digest(plan.relabel)
             )
             self.real.relabel(cleaning.labels.numpy())
-        if plan.rdc:
-            loss = self.real_loss if self._learns_alongside else plain_loss
-            network, recipe = self.blueprint.build(stream), self._learner_recipe(plan.rdc)
-            self.learner = Learner(network, plan.rdc, recipe, self.real, stream, loss)
-            if not self._learns_alongside:
-                name = self._digest(
-                    plan.network, plan.method.ridge, plan.rdc.model_dump(exclude=_CONTRAST_SETTINGS)
-                )
+            self.judge = Judge([peer.network for peer in cleaning.peers], real)
+        elif plan.rdc:
+            self.learner = self._learner(plan.rdc, stream)
+            if not self.learns_alongside:
+                name = self._digest(plan.network, self.ridge, plan.rdc.model_dump(exclude=_CONTRAST_SETTINGS))
                 self.driver.run("relabel", [self.learner], mend="lower rdc.rate", cache_as=name)
+            self.judge = Judge([self.learner.network], self.real)
+        elif isinstance(plan, AuditPlan) and plan.audit:
+            auditor = Auditor(
+                self.blueprint.build(stream), plan.audit.recipe(self.real.allowed), self.real, stream
+            )
+            self.driver.run(
+                "relabel",
+                [auditor],
+                mend="choose another network",
+                cache_as=self._digest(plan.network, plan.audit),
+            )
+            self.judge = Judge([auditor.network], self.real, auditor.probabilities())
+
+    def _learner(self, rdc: Rdc, stream: Stream) -> Learner:
+        return Learner(
+            self.blueprint.build(stream), rdc, rdc.recipe(self.real.allowed), self.real, stream, plain_loss
+        )
+
+    def _digest(self, *settings: object) -> str:
+        """Of what is trained on the real data, which the synthetic images never affect."""
+        return digest(
+            self.given.digest, self.plan.dataset.model_dump(exclude={"name"}), self.plan.seed, *settings
+        )
+
+
+class Assembly(Sorting):
+    plan: Plan
+
+    def __init__(self, plan: Plan, given: Split, driver: Driver, device: torch.device) -> None:
+        super().__init__(plan, given, driver, device, plan.method.ridge)
+        self.real_loss: Loss = GuardedLoss(plan.guard, self.preprocess) if plan.guard else plain_loss
+        self.learns_alongside = isinstance(plan.method, Idm | AccDd)
 
     def method(self) -> Method:
         """Trains first whatever networks the method needs."""
@@ -92,18 +135,18 @@ class Assembly:
         rates += (
             ["method.step_size or method.step_size_rate"] if isinstance(method, Dd | Trajectories) else []
         )
-        rates += ["rdc.rate"] if self.plan.rdc and self._learns_alongside else []
+        rates += ["rdc.rate"] if self.plan.rdc and self.learns_alongside else []
         rates += ["guard.weight"] if self.plan.guard else []
         return f"lower {' or '.join(rates)}"
 
-    def _learner_recipe(self, rdc: Rdc) -> Recipe:
-        method, flip = self.plan.method, self.real.flip
-        if not isinstance(method, AccDd):
-            return rdc.recipe(flip)
-        cycle = rdc.epochs * method.steps_per_network * method.network_steps
-        return varied(
-            method.network_recipe(flip), length=cycle, batch=rdc.batch, rate=rdc.rate, schedule=rdc.schedule
-        )
+    def _learner(self, rdc: Rdc, stream: Stream) -> Learner:
+        method, recipe = self.plan.method, rdc.recipe(self.real.allowed)
+        if isinstance(method, AccDd):
+            cycle = rdc.epochs * method.steps_per_network * method.network_steps
+            own = rdc.model_dump(include={"batch", "rate", "schedule"})
+            recipe = varied(method.network_recipe(self.real.allowed), length=cycle, **own)
+        loss = self.real_loss if self.learns_alongside else plain_loss
+        return Learner(self.blueprint.build(stream), rdc, recipe, self.real, stream, loss)
 
     def _networks(self) -> Networks:
         method, guard, learner, workshop = self.plan.method, self.plan.guard, self.learner, self._workshop()
@@ -112,7 +155,7 @@ class Assembly:
         if learner and isinstance(method, AccDd):
             return Perturbed(method, workshop, learner, learner.settings.epochs * method.steps_per_network)
         if guard and isinstance(method, Dm):
-            recipe, count = guard.pool_recipe(self.real.flip), guard.pool_networks
+            recipe, count = guard.pool_recipe(self.real.allowed), guard.pool_networks
             if guard.pool == "online":
                 return Online([workshop.trainer(recipe, workshop.stream / number) for number in range(count)])
             return Frozen(workshop.trained(recipe, count))
@@ -126,7 +169,3 @@ class Assembly:
         return Workshop(
             self.blueprint, self.real, self.real_loss, self.stream / "networks", self.driver, origin, mend
         )
-
-    def _digest(self, *settings: object) -> str:
-        """Of what is trained on the real data, which the synthetic images never affect."""
-        return digest(self.given.digest, self.plan.dataset, self.plan.seed, *settings)

@@ -137,8 +137,9 @@ _CHOICES: dict[Augmentation, list[list[Operation]]] = {
 
 
 class Augmenter:
-    def __init__(self, kind: Augmentation, flip: bool) -> None:
-        allowed = ([op for op in choice if flip or op is not _flip] for choice in _CHOICES[kind])
+    def __init__(self, kind: Augmentation, flip: bool, colour: bool = True) -> None:
+        wanted: dict[Operation, bool] = {_flip: flip, _colour: colour}
+        allowed = ([op for op in choice if wanted.get(op, True)] for choice in _CHOICES[kind])
         self.choices = [choice for choice in allowed if choice] or [[]]
         self.one_choice_per_batch = kind in ("dsa", "idc", "idc-cutout")
 

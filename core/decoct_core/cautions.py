@@ -28,6 +28,14 @@ def about_classes(plan: Plan, classes: list[str], real: RealData) -> Iterator[st
 def about_figures(report: Report) -> Iterator[str]:
     if report.plan["effort"] == "quick":
         yield "This is a preview at quick effort. Its figures are not those of the published settings."
+    if report.evaluations and (dataset := report.plan["dataset"])["digest"]:
+        if dataset["test_held_out"]:
+            yield "The test images were held out at import, so their labels are as doubtful as the rest."
+        if dataset["leaks"]:
+            yield (
+                f"{dataset['leaks']:,} of the test images are training images too, "
+                "which flatters every accuracy."
+            )
     if report.baseline and report.baseline.gain <= 0:
         yield (
             f"Condensing did not help: students of this set reach {report.evaluations[0].clean.mean:.1%}, "

@@ -3,22 +3,45 @@
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import save_file
 from torch import Tensor
 
 from decoct.report import AUDIT_IMAGES, Nearest, RdcEpoch, Relabelling
-from decoct_core.data.real import UNLABELLED, RealData
+from decoct_core.assemble import Sorting
+from decoct_core.data.dataset import Dataset
+from decoct_core.data.real import UNLABELLED
 from decoct_core.data.selection import Selection
 from decoct_core.device import chunks
 from decoct_core.neighbours import Neighbours
 from decoct_core.randomness import Indices
 from decoct_core.robust.golden import Mask
 from decoct_core.robust.learner import Learner
+from decoct_core.suspects import write_suspects
 
 _CURVE_POINTS = 200
 _AUDITED_PAIRS = 1000
+_UNKNOWN_PURITY = dict.fromkeys(
+    ("clean_precision", "clean_recall", "relabelling_accuracy", "golden_accuracy")
+)
+
+
+def about_labels(sorting: Sorting, dataset: Dataset, data: Selection, out: Path) -> dict[str, Any]:
+    """Its part of the report, where the labels were sorted or audited."""
+    plan, real, found = sorting.plan, sorting.real, dict[str, Any]()
+    if sorting.learner:
+        epochs = rdc_epochs(sorting.learner, data.true_labels)
+        found["rdc"] = [
+            each if plan.knows_true_labels else each.model_copy(update=_UNKNOWN_PURITY) for each in epochs
+        ]
+    if plan.relabel:
+        accuracy = (real.labels == data.true_labels).mean() if plan.knows_true_labels else None
+        found["relabelling"] = Relabelling(changed=int((real.labels != real.given).sum()), accuracy=accuracy)
+    if sorting.judge:
+        found["labels"] = write_suspects(sorting.judge, dataset, data, out)
+    return found
 
 
 def rdc_epochs(learner: Learner, true_labels: Indices) -> Iterator[RdcEpoch]:
@@ -38,12 +61,6 @@ def rdc_epochs(learner: Learner, true_labels: Indices) -> Iterator[RdcEpoch]:
             relabelling_accuracy=_share(right[golden & ~clean]),
             golden_accuracy=_share(right[golden]),
         )
-
-
-def relabelling(real: RealData, true_labels: Indices) -> Relabelling:
-    return Relabelling(
-        changed=int((real.labels != real.given).sum()), accuracy=(real.labels == true_labels).mean()
-    )
 
 
 def _share(mask: Mask) -> float | None:

@@ -7,11 +7,11 @@ import torch
 
 from decoct.artifact import CONDENSED_FILE, TEACHER_FILE
 from decoct.estimate import Seconds, estimate
-from decoct.plan import AnyPlan, BasePlan, Plan
+from decoct.plan import AnyPlan, AuditPlan, BasePlan, Plan
 from decoct.report import DatasetSummary, Report
 from decoct_core import cautions, findings
 from decoct_core.adoption import adopt
-from decoct_core.assemble import Assembly
+from decoct_core.assemble import Assembly, Sorting
 from decoct_core.data.dataset import Dataset
 from decoct_core.data.library import Library
 from decoct_core.data.selection import Selection, select
@@ -44,6 +44,9 @@ def run(plan: AnyPlan, library: Library, host: Host, out: Path, source: Path | N
     found: dict[str, Any] = {}
     if isinstance(plan, Plan):
         found = _condense(plan, dataset, data, driver, out)
+    elif isinstance(plan, AuditPlan):
+        (sorting := Sorting(plan, data.given, driver, device)).relabel()
+        found = findings.about_labels(sorting, dataset, data, out)
     elif source:
         found = {"nearest": findings.nearest(adopt(source, out, plan, dataset, data.given), data, out)}
 
@@ -57,7 +60,9 @@ def run(plan: AnyPlan, library: Library, host: Host, out: Path, source: Path | N
             classes=dataset.classes,
             train=len(data.given),
             test=len(data.scored),
-            wrong_labels=float((data.given.labels != data.true_labels).mean()),
+            wrong_labels=float((data.given.labels != data.true_labels).mean())
+            if plan.knows_true_labels
+            else None,
         ),
         set_bytes=sum(
             file.stat().st_size for file in (out / CONDENSED_FILE, out / TEACHER_FILE) if file.exists()
@@ -81,9 +86,7 @@ def _condense(plan: Plan, dataset: Dataset, data: Selection, driver: Driver, out
     neighbours = nearest_real(result.pixels, data.given)
     result = result._replace(from_real_images=result.from_real_images or neighbours.copies > 0)
     export(out, result, assembly.preprocess, plan, dataset)
-    return {
-        "rdc": list(findings.rdc_epochs(assembly.learner, data.true_labels)) if assembly.learner else [],
-        "relabelling": findings.relabelling(assembly.real, data.true_labels) if plan.relabel else None,
+    return findings.about_labels(assembly, dataset, data, out) | {
         "losses": findings.loss_curve(losses),
         "nearest": findings.nearest(neighbours, data, out),
         "warnings": list(cautions.about_classes(plan, dataset.classes, assembly.real)),

@@ -47,7 +47,7 @@ class Trainer(Stateful):
         self, network: Network, recipe: Recipe, examples: Examples, stream: Stream, loss: Loss = plain_loss
     ) -> None:
         self.network, self.recipe, self.stream, self.loss = network, recipe, stream, loss
-        self.augment, self.criterion = Augmenter(recipe.augmentation, recipe.flip), criterion_of(recipe)
+        self.augment, self.criterion = Augmenter(recipe.augmentation, **recipe.allowed), criterion_of(recipe)
         self.weights: list[Tensor] = list(network.parameters())
         self.optimizer = optimizer_of(recipe, self.weights)
         self.right = torch.zeros((), dtype=torch.int64, device=network.device)

@@ -1,6 +1,5 @@
 """A comparison's table as Markdown, CSV and LaTeX. Whatever a user wrote stays text in each."""
 
-import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from decoct.comparison import ComparisonSpec
 from decoct.progress_bar import in_words
 from decoct.resources import TableFormat
+from decoct.spreadsheet import write_rows
 from decoct_report.comparison import Figure, Row
 from decoct_report.words import size
 
@@ -35,15 +35,6 @@ def render(kind: TableFormat, spec: ComparisonSpec, rows: Sequence[Row]) -> str:
     if kind == "csv":
         return _csv(spec, rows)
     return (_markdown if kind == "md" else _latex)(_sheet(spec, rows))
-
-
-def spreadsheet_text(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return (
-        f"'{text}"
-        if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
-        else text
-    )
 
 
 def _distinct(values: Iterable[str]) -> list[str]:
@@ -166,9 +157,5 @@ def _csv(spec: ComparisonSpec, rows: Sequence[Row]) -> str:
         last = [row.seconds, row.device, row.size, row.sets, "; ".join(row.notes)]
         table.append([*row.labels, row.students, *(each for figure in figures for each in figure), *last])
     used = [column for column in zip(*table, strict=True) if any(each is not None for each in column[1:])]
-    output = io.StringIO()
-    for line in zip(*used, strict=True):
-        csv.writer(output).writerow(
-            spreadsheet_text(each) if isinstance(each, str) else each for each in line
-        )
+    write_rows(output := io.StringIO(), zip(*used, strict=True))
     return output.getvalue()

@@ -1,6 +1,7 @@
 """`report.html` and `audit.html`: each one file that loads nothing."""
 
 import base64
+import csv
 import io
 import json
 from pathlib import Path
@@ -13,7 +14,7 @@ from safetensors.numpy import load_file
 from decoct.artifact import CONDENSED_FILE
 from decoct.plan import label_of
 from decoct.progress_bar import in_words
-from decoct.report import AUDIT_IMAGES, NEAR_COPY_RATIO, Report
+from decoct.report import AUDIT_IMAGES, LABELS_FILE, NEAR_COPY_RATIO, SUSPECT_IMAGES, Report
 from decoct_report import words
 from decoct_report.plots import plots
 from decoct_report.preview import as_picture, preview_rows
@@ -56,15 +57,15 @@ def report_page(report: Report, folder: Path) -> str:
 
 
 def audit_page(report: Report, folder: Path) -> str:
-    ours, real = load_file(folder / CONDENSED_FILE), load_file(folder / AUDIT_IMAGES)
-    chosen = real["positions"]
-    pairs = zip(
-        chosen,
-        ours["images"][chosen],
-        ours["labels"][chosen],
-        real["images"] / 255,
-        real["labels"],
-        real["ratios"],
-        strict=True,
-    )
-    return _render("audit.html", report, pairs=list(pairs), threshold=NEAR_COPY_RATIO)
+    pairs, suspects = [], []
+    if report.nearest:
+        ours, real = load_file(folder / CONDENSED_FILE), load_file(folder / AUDIT_IMAGES)
+        chosen = real["positions"]
+        sides = ours["images"][chosen], ours["labels"][chosen], real["images"] / 255, real["labels"]
+        pairs = list(zip(chosen, *sides, real["ratios"], strict=True))
+    if report.labels and report.labels.suspects:
+        with (folder / LABELS_FILE).open(encoding="utf-8", newline="") as table:
+            suspects = list(
+                zip(load_file(folder / SUSPECT_IMAGES)["images"] / 255, csv.DictReader(table), strict=False)
+            )
+    return _render("audit.html", report, pairs=pairs, suspects=suspects, threshold=NEAR_COPY_RATIO)

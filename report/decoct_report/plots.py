@@ -38,7 +38,11 @@ def plots(report: Report) -> Iterator[Plot]:
         ("Curvature profile", _spectrum, bool(curved)),
         ("Condensing loss", _loss, any(loss for _, loss in report.losses)),
         ("The golden set's size", _golden_size, bool(report.rdc)),
-        ("The golden set's purity", _golden_purity, bool(report.rdc)),
+        (
+            "The golden set's purity",
+            _golden_purity,
+            bool(report.rdc) and report.dataset.wrong_labels is not None,
+        ),
     ):
         if wanted:
             with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
@@ -77,7 +81,7 @@ def _golden_purity(axes: Axes, report: Report) -> None:
         ("relabelling_accuracy", "Relabelled"),
     ):
         _golden_line(axes, report, name, label)
-    axes.axhline(1 - report.dataset.wrong_labels, color="#5f6368", linestyle="--", label="As given")
+    axes.axhline(1 - (report.dataset.wrong_labels or 0), color="#5f6368", linestyle="--", label="As given")
     axes.set(xlabel="Epoch", ylabel="Labels that are right")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 

@@ -1,5 +1,6 @@
-"""A condensed set as one picture, with a row for each class."""
+"""A set of images as one picture, with a row for each class."""
 
+import csv
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,10 @@ from numpy.typing import NDArray
 from PIL import Image
 from safetensors import safe_open
 
+from decoct.imports import IMAGES_FILE, ROWS_FILE, SAMPLE_FILE, Manifest
+
 _MOST_COLUMNS = 20
+_MOST_SAMPLED_CLASSES = 100
 _CELL_SIDE = 64
 _GAP = 2
 
@@ -29,7 +33,23 @@ def preview_rows(condensed: Path) -> dict[int, NDArray[Any]]:
 
 
 def draw_preview(condensed: Path) -> Image.Image:
-    rows = list(preview_rows(condensed).values())
+    return _sheet(list(preview_rows(condensed).values()))
+
+
+def write_sample(dataset: Path, manifest: Manifest) -> None:
+    """The first training images of each class of a stored data set."""
+    chosen: list[list[int]] = [[] for _ in manifest.classes]
+    with (dataset / ROWS_FILE).open(encoding="utf-8", newline="") as rows:
+        for number, (_, label, split) in enumerate(csv.reader(rows)):
+            if split == "train" and len(chosen[int(label)]) < _MOST_COLUMNS:
+                chosen[int(label)].append(number)
+    images = np.memmap(dataset / IMAGES_FILE, np.uint8, "r").reshape(-1, *manifest.shape)
+    _sheet([images[each] / np.float32(255) for each in chosen[:_MOST_SAMPLED_CLASSES]]).save(
+        dataset / SAMPLE_FILE
+    )
+
+
+def _sheet(rows: list[NDArray[Any]]) -> Image.Image:
     zoom = max(1, _CELL_SIDE // max(rows[0].shape[2:]))
     height, width = (side * zoom for side in rows[0].shape[2:])
     size = (max(map(len, rows)) * (width + _GAP) + _GAP, len(rows) * (height + _GAP) + _GAP)

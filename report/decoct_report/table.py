@@ -17,7 +17,8 @@ from decoct_report.words import attack_names, percent, radius, students
 def result_table(reports: Sequence[Report]) -> Group:
     """A column for each kind of student. The reports share their data and attacks."""
     first = reports[0]
-    title = f"{first.dataset.name}, ipc {first.plan['ipc']}, {first.dataset.wrong_labels:.0%} of labels wrong"
+    title = first.dataset.name + (f", ipc {first.plan['ipc']}" if first.set_bytes != 0 else "")
+    title += f", {first.dataset.wrong_labels:.0%} of labels wrong" if first.dataset.wrong_labels else ""
     head, columns, notes = ["Clean %"], [], []
     if first.evaluations:
         result = first.evaluations[0]
@@ -36,6 +37,10 @@ def result_table(reports: Sequence[Report]) -> Group:
             notes.append(f"Students: {students(result, report.plan)}")
         if not report.evaluations:
             columns.append([label, time, "not scored"])
+        if audit := report.labels:
+            notes.append(
+                f"{audit.suspects:,} of {audit.audited:,} labels look wrong; see audit.html and labels.csv"
+            )
         if report.baseline:
             columns.append(["random images", "", percent(report.baseline.clean)])
     headings, times, *figures = zip_longest(["", "Time", *head], *columns, fillvalue="")

@@ -1,8 +1,10 @@
 """The client of a Decoct service. It leaves validation to the server."""
 
 import os
+import re
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +13,10 @@ from decoct.artifact import set_file
 from decoct.compared import Comparison
 from decoct.errors import DecoctError
 from decoct.home import LocalService, home
+from decoct.imported import ImportedDataset, dataset_path
+from decoct.imports import ImportOptions
 from decoct.job import Job
+from decoct.packing import example_chunks, file_chunks, folder_chunks
 from decoct.resources import ComparisonState, JobState
 from decoct.transport import Transport, path_of
 
@@ -51,7 +56,53 @@ class Client:
 
     def upload_set(self, file: str | PathLike[str]) -> str:
         """Sends a set, as safetensors or npz. Returns its id, which is a `source` for the task `evaluate`."""
-        return str(self._transport.upload("/sets", set_file(Path(file)), name=Path(file).name)["id"])
+        return str(
+            self._transport.upload("/sets", partial(file_chunks, set_file(Path(file))), name=Path(file).name)[
+                "id"
+            ]
+        )
+
+    def add_dataset(
+        self,
+        source: Any,
+        labels: Any = None,
+        *,
+        name: str | None = None,
+        classes: Sequence[str] | None = None,
+        **options: Any,
+    ) -> ImportedDataset:
+        """Uploads a path, an array of images with its `labels`, or a torch `Dataset` of pairs.
+
+        `classes` names numbered labels. The options are `size`, `flip` and `colour`.
+        """
+        if unknown := options.keys() - ImportOptions.model_fields.keys():
+            raise TypeError(f"add_dataset takes no option {min(unknown)!r}")
+        if isinstance(source, str | PathLike):
+            path = Path(source).expanduser().resolve(strict=True)
+            name = name or re.sub(r"[^\w-]+", "-", path.name.partition(".")[0] or "images").strip("-")[:64]
+            body = partial(folder_chunks if path.is_dir() else file_chunks, path)
+        elif name is None:
+            raise DecoctError("Images that come from memory need a name")
+        else:
+            if labels is not None and len(labels) != len(source):
+                raise DecoctError(f"There are {len(source)} images, but {len(labels)} labels")
+            pairs = source if labels is None else list(zip(source, labels, strict=True))
+            pairs = list(pairs) if isinstance(pairs, Iterator) else pairs  # a retry reads them again
+            body = partial(example_chunks, pairs, classes or getattr(source, "classes", None))
+        query = {key: value for key, value in options.items() if value is not None}
+        return ImportedDataset(self._transport, self._transport.upload("/datasets", body, name=name, **query))
+
+    def dataset(self, name: str) -> ImportedDataset:
+        """`name@version`, or the newest version of `name`."""
+        return ImportedDataset(self._transport, self._transport.json("GET", dataset_path(name)))
+
+    def datasets(self) -> Iterator[ImportedDataset]:
+        """Every version, newest first."""
+        return (ImportedDataset(self._transport, state) for state in self._transport.items("/datasets"))
+
+    def delete_dataset(self, name: str) -> None:
+        """`name@version`, or all the versions of `name`."""
+        self._transport.json("DELETE", dataset_path(name))
 
     def compare(self, spec: Mapping[str, Any] | None = None, /, **fields: Any) -> Comparison:
         """Posts a comparison: its `base` spec and its `axes`, as a mapping, keywords, or both."""

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from decoct.plan import AnyPlan, Plan
+from decoct.plan import AnyPlan, Plan, ScoringPlan
 from decoct.settings.attacks import Attack, pgd_of, preset_radius
 from decoct.settings.networks import NetworkSettings
 from decoct.settings.recipes import Recipe, varied
@@ -37,7 +37,7 @@ def syllabus(plan: AnyPlan, native: Recipe) -> Syllabus:
     portable = recipe.labels == "hard" and recipe.shuffle
     hard = recipe if portable else settings.recipe(native, "short" if plan.effort == "quick" else "standard")
     whole = varied(hard, length=settings.whole_epochs, unit="epochs", rate=Recipe().rate)
-    if not isinstance(plan, Plan) and plan.source is None:
+    if isinstance(plan, ScoringPlan) and plan.source is None:
         return Syllabus(
             [Cohort("whole", each, recipe if settings.epochs else whole) for each in settings.networks], {}
         )

@@ -45,12 +45,7 @@ class Comparison:
 
     def table(self, kind: TableFormat = "md") -> str:
         """As it stands: Markdown, CSV or LaTeX."""
-
-        def ask() -> str:
-            with self._transport.stream("GET", f"{path_of('comparisons', self.id)}/table.{kind}") as response:
-                return response.read().decode()
-
-        return self._transport.retrying(ask)
+        return self._transport.content(path_of("comparisons", self.id) + f"/table.{kind}").decode()
 
     def download(self, folder: str | PathLike[str]) -> list[Path]:
         """Saves the table in each format, under the comparison's id."""

@@ -1,9 +1,16 @@
-"""What planning knows about the built-in data sets without opening them."""
+"""What planning knows about a data set without opening it."""
 
 import math
-from typing import Literal
+from typing import Literal, TypedDict
 
 from pydantic import BaseModel
+
+
+class Allowed(TypedDict):
+    """The augmentations that may change an image's class in some data."""
+
+    flip: bool
+    colour: bool
 
 
 class DatasetInfo(BaseModel, frozen=True):
@@ -16,6 +23,21 @@ class DatasetInfo(BaseModel, frozen=True):
     std: tuple[float, ...]
     flip: bool  # whether a mirrored image keeps its class
     presets: Literal["mnist", "cifar10"]  # whose published attack radii apply
+    colour: bool = True  # whether an image in other colours keeps its class
+    # Only for a user's own data.
+    digest: str | None = None
+    images_digest: str | None = None
+    test_held_out: bool = False  # it came without a test split
+    leaks: int = 0  # images that are in both splits
+
+    @property
+    def identity(self) -> str:
+        """The same for the same images, under any name and any correction of their labels."""
+        return self.images_digest or self.name
+
+    @property
+    def allowed(self) -> Allowed:
+        return Allowed(flip=self.flip, colour=self.colour)
 
     @property
     def radius_scale(self) -> float:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from decoct.cohorts import Cohort, curve_attacks, syllabus
 from decoct.layers import layers
-from decoct.plan import AnyPlan, Plan
+from decoct.plan import AnyPlan, AuditPlan, Plan, ScoringPlan
 from decoct.settings.attacks import Attack
 from decoct.settings.flags import Rdc
 from decoct.settings.methods.base import Synthesis, Work
@@ -48,33 +48,45 @@ class Seconds(BaseModel):
 
 def estimate(plan: AnyPlan) -> Seconds:
     """Seconds on two CPU cores, from an empty cache."""
-    if not isinstance(plan, Plan):
+    if isinstance(plan, ScoringPlan):
         return Seconds(evaluate=_evaluation(plan))
+    relabel = _seconds(plan, _sorting(plan), plan.relabel.network if plan.relabel else plan.network)
+    if isinstance(plan, AuditPlan):
+        return Seconds(relabel=relabel)
     classes, method, guard = plan.dataset.classes, plan.method, plan.guard
-    images = classes * plan.images_per_class
-    relabel, prepare = Work(), method.preparation(plan.train_images)
-    condense = method.work(classes, images, plan.train_images)
+    prepare, condense = (
+        method.preparation(plan.train_images),
+        method.work(classes, plan.set_images, plan.train_images),
+    )
     if isinstance(method, Dm) and guard:
         if guard.pool == "online":
-            condense = condense._replace(real_loss=method.steps * guard.pool_epochs * images)
+            condense = condense._replace(real_loss=method.steps * guard.pool_epochs * plan.set_images)
         else:
             prepare = Work(real_loss=guard.pool_networks * guard.pool_epochs * plan.train_images)
-    if plan.rdc:
-        relabel, condense = _with_rdc(plan, plan.rdc, condense)
-    if cleaning := plan.relabel:
-        split = (cleaning.epochs - cleaning.warmup_epochs) * plan.train_images
-        relabel = Work(8 * split, 2 * cleaning.epochs * plan.train_images + 2 * split)
     return Seconds(
-        relabel=_seconds(plan, relabel, cleaning.network if cleaning else plan.network),
+        relabel=relabel,
         prepare=_seconds(plan, prepare, plan.network),
-        condense=_seconds(plan, condense, plan.network),
+        condense=_seconds(plan, _with_rdc(plan, plan.rdc, condense) if plan.rdc else condense, plan.network),
         evaluate=_evaluation(plan),
     )
 
 
-def _with_rdc(plan: Plan, rdc: Rdc, work: Work) -> tuple[Work, Work]:
-    """The work before the condensing, and that of the condensing."""
-    method, relabel = plan.method, Work()
+def _sorting(plan: Plan | AuditPlan) -> Work:
+    """What is done with the labels before anything else."""
+    images = plan.train_images
+    if cleaning := plan.relabel:
+        split = (cleaning.epochs - cleaning.warmup_epochs) * images
+        return Work(8 * split, 2 * cleaning.epochs * images + 2 * split)
+    if isinstance(plan, AuditPlan) and plan.audit:
+        return Work(trained=plan.audit.epochs * images)
+    if plan.rdc and not (isinstance(plan, Plan) and isinstance(plan.method, Idm | AccDd)):
+        sorted_images = (plan.rdc.epochs - plan.rdc.warmup_epochs) * images
+        return Work(2 * sorted_images, plan.rdc.epochs * images + sorted_images)
+    return Work()
+
+
+def _with_rdc(plan: Plan, rdc: Rdc, work: Work) -> Work:
+    method = plan.method
     seen, sorting = rdc.epochs * plan.train_images, (rdc.epochs - rdc.warmup_epochs) * plan.train_images
     if isinstance(method, Idm):
         work = Work(work.embedded + 2 * sorting, work.trained + sorting, seen)
@@ -82,19 +94,17 @@ def _with_rdc(plan: Plan, rdc: Rdc, work: Work) -> tuple[Work, Work]:
         cycles = method.steps / method.steps_per_network / rdc.epochs
         mixed = method.steps * method.network_steps * rdc.batch * sorting / seen
         work = Work(cycles * (sorting + plan.train_images) + mixed, work.trained + mixed, work.real_loss)
-    else:
-        relabel = Work(2 * sorting, seen + sorting)
     if isinstance(method, Synthesis):
         views = rdc.views * plan.dataset.classes * min(plan.images_per_class, rdc.contrast_images)
         work = work._replace(trained=work.trained + 1.4 * method.steps * views)
-    return relabel, work
+    return work
 
 
-def _seconds(plan: Plan, work: Work, network: NetworkSettings) -> float:
+def _seconds(plan: AnyPlan, work: Work, network: NetworkSettings) -> float:
     forward = _forward_seconds(network, plan.dataset.shape)
     if plan.recipe.whiten:
         forward += _SECONDS_PER_WHITENING_ENTRY * math.prod(plan.dataset.shape) ** 2
-    real_loss = _GUARDED_TRAINING[plan.guard.term] if plan.guard else _TRAINING
+    real_loss = _GUARDED_TRAINING[plan.guard.term] if isinstance(plan, Plan) and plan.guard else _TRAINING
     return forward * (work.embedded + work.trained * _TRAINING + work.real_loss * real_loss)
 
 

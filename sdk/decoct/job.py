@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -105,6 +106,18 @@ class Job:
         return [
             self._transport.retrying(partial(self._save, each, Path(folder))) for each in self.state.artifacts
         ]
+
+    def export(self, file: str | PathLike[str]) -> list[str]:
+        """Saves the set as a zip of class folders of PNG files. Returns what those lose."""
+        content = self._transport.content(path_of("jobs", self.id) + "/images.zip")
+        with Path(file).open("xb") as output:
+            output.write(content)
+        with zipfile.ZipFile(file) as archive:
+            return (
+                archive.read("WARNINGS.txt").decode().splitlines()
+                if "WARNINGS.txt" in archive.namelist()
+                else []
+            )
 
     def _save(self, artifact: Artifact, folder: Path) -> Path:
         url = path_of("jobs", self.id) + f"/artifacts/{quote(artifact.name, safe='')}"

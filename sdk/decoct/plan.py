@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from decoct.datasets import DatasetInfo, validation_size
 from decoct.settings.attacks import Attack
+from decoct.settings.audit import Audit
 from decoct.settings.base import Effort
 from decoct.settings.evaluation import Evaluation
 from decoct.settings.flags import Guard, Rdc
@@ -45,20 +46,35 @@ class BasePlan(BaseModel, frozen=True):
     def scored_images(self) -> int:
         return validation_size(self.dataset.train) if self.holds_out else self.dataset.test
 
+    @property
+    def knows_true_labels(self) -> bool:
+        """A user's own labels are not known to be right, so only noise that the job adds can be counted."""
+        return self.dataset.digest is None or self.noise is not None
+
     def anywhere(self) -> dict[str, Any]:
         """What stays the same on any machine."""
         return self.model_dump(mode="json", exclude={"device", "threads"})
 
 
-class Plan(BasePlan, frozen=True):
+class SortingPlan(BasePlan, frozen=True):
+    """For a job that may sort its labels."""
+
+    network: NetworkSettings
+    rdc: Rdc | None
+    relabel: DivideMix | None = None
+
+
+class AuditPlan(SortingPlan, frozen=True):
+    task: Literal["audit"] = "audit"
+    audit: Audit | None  # unless `rdc` or `relabel` takes its place
+
+
+class Plan(SortingPlan, frozen=True):
     """For condensing."""
 
     task: Literal["condense"] = "condense"
     method: Method
-    network: NetworkSettings
     guard: Guard | None
-    rdc: Rdc | None
-    relabel: DivideMix | None = None
 
     @property
     def images_per_class(self) -> int:
@@ -80,11 +96,12 @@ class ScoringPlan(BasePlan, frozen=True):
         return self.source.images if self.source else self.train_images
 
 
-AnyPlan = Plan | ScoringPlan
+AnyPlan = Plan | ScoringPlan | AuditPlan
+_BY_TASK: dict[str, type[AnyPlan]] = {"condense": Plan, "evaluate": ScoringPlan, "audit": AuditPlan}
 
 
 def read_plan(stored: Mapping[str, Any]) -> AnyPlan:
-    return (ScoringPlan if stored.get("task") == "evaluate" else Plan).model_validate(stored)
+    return _BY_TASK[stored.get("task", "condense")].model_validate(stored)
 
 
 def label_of(stored: Mapping[str, Any]) -> str:
@@ -92,7 +109,12 @@ def label_of(stored: Mapping[str, Any]) -> str:
     if stored.get("task") == "evaluate":
         return str(stored["source"]["label"]) if stored["source"] else "whole data"
     added = {"relabel": "DivideMix", "rdc": "RDC", "guard": "GUARD"}
-    return " + ".join([stored["method"]["name"], *(name for key, name in added.items() if stored.get(key))])
+    return " + ".join(
+        [
+            stored["method"]["name"] if "method" in stored else "label audit",
+            *(name for key, name in added.items() if stored.get(key)),
+        ]
+    )
 
 
 def as_source(stored: Mapping[str, Any], name: str, sha256: str) -> Source:
@@ -101,8 +123,10 @@ def as_source(stored: Mapping[str, Any], name: str, sha256: str) -> Source:
     if isinstance(plan, ScoringPlan):
         assert plan.source is not None
         return plan.source.model_copy(update={"name": name, "sha256": sha256, "units": "pixels"})
+    assert isinstance(plan, Plan)
     origin = Origin(
         dataset=plan.dataset.name,
+        images=plan.dataset.identity,
         train_images=plan.train_images,
         noise=plan.noise,
         held_out=plan.holds_out,

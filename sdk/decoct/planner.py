@@ -1,46 +1,78 @@
 """Planning: from a spec to every setting as it will run, or to the reason why it cannot."""
 
-import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from decoct.datasets import BUILT_IN, HUMAN_LABELS, DatasetInfo, validation_size
+from decoct.datasets import BUILT_IN, DatasetInfo, validation_size
 from decoct.errors import DecoctError, Fault, SpecError, suggest
-from decoct.plan import AnyPlan, BasePlan, Plan, ScoringPlan
+from decoct.plan import AnyPlan, AuditPlan, Plan, ScoringPlan
+from decoct.refusals import faults_of
 from decoct.settings.attacks import Attack
 from decoct.settings.base import Settings, Situation
-from decoct.settings.evaluation import LARGEST_SPECTRUM, Evaluation
-from decoct.settings.methods.base import LARGEST_WHITENED_IMAGE, Synthesis
+from decoct.settings.evaluation import Evaluation
+from decoct.settings.methods.base import Synthesis
 from decoct.settings.networks import NetworkSettings
-from decoct.settings.noise import HumanNoise
 from decoct.settings.pairings import guard_defaults, method_defaults, rdc_defaults
 from decoct.settings.recipes import Recipe
+from decoct.settings.relabel import DivideMix
 from decoct.settings.source import WHOLE, Source
 from decoct.spec import JobSpec, fault
 
 Group = TypeVar("Group", bound=Settings)
-# From a name to what is known of that set. Raises DecoctError where there is none.
+# From a name to what is known of it. Each raises DecoctError where there is none.
 FindSource = Callable[[str], Source]
+FindDataset = Callable[[str], DatasetInfo]
 
-_CONDENSING_KEYS = ("method", "network", "ipc", "guard", "rdc", "relabel")
+_KEYS_IGNORED_BY = {
+    "condense": ("source", "audit"),
+    "evaluate": ("method", "network", "ipc", "guard", "rdc", "relabel", "audit"),
+    "audit": ("source", "method", "ipc", "guard", "attacks", "evaluation"),
+}
+
+
+def _only_built_in(name: str) -> DatasetInfo:
+    raise DecoctError(f"unknown data set {name!r}; {suggest(name, BUILT_IN)}")
 
 
 def make_plan(
-    spec: JobSpec, datasets: Mapping[str, DatasetInfo] = BUILT_IN, find_source: FindSource | None = None
+    spec: JobSpec, find_dataset: FindDataset = _only_built_in, find_source: FindSource | None = None
 ) -> AnyPlan:
-    if spec.dataset not in datasets:
-        raise SpecError(
-            Fault("dataset", f"unknown data set {spec.dataset!r}; {suggest(spec.dataset, datasets)}")
-        )
-    dataset = datasets[spec.dataset]
-    plan = _condensing(spec, dataset) if spec.task == "condense" else _scoring(spec, dataset, find_source)
-    own = _condensing_faults(spec, plan) if isinstance(plan, Plan) else _scoring_faults(spec, plan)
-    if faults := [*_faults(spec, plan), *own]:
+    for key in _KEYS_IGNORED_BY[spec.task]:
+        if key in spec.model_fields_set and getattr(spec, key):
+            raise SpecError(
+                Fault(key, f"the task {spec.task} has no use for it; remove it, or set another task")
+            )
+    try:
+        dataset = BUILT_IN.get(spec.dataset) or find_dataset(spec.dataset)
+    except DecoctError as error:
+        raise SpecError(Fault("dataset", str(error))) from None
+    dataset = dataset.model_copy(update=spec.augmentation.model_dump(exclude_none=True))
+    plan: AnyPlan
+    if spec.task == "evaluate":
+        plan = _scoring(spec, dataset, find_source)
+    else:
+        plan = _condensing(spec, dataset) if spec.task == "condense" else _auditing(spec, dataset)
+    if faults := list(faults_of(spec, plan, _train_images(spec, dataset))):
         raise SpecError(*faults)
     return plan
+
+
+def _auditing(spec: JobSpec, dataset: DatasetInfo) -> AuditPlan:
+    situation = Situation(dataset, _train_images(spec, dataset), spec.ipc, spec.effort, spec.network.name)
+    shared = _shared(spec.model_copy(update={"evaluation": None}), situation, Recipe(**dataset.allowed), None)
+    rdc, relabel = spec.rdc and _settled("rdc", spec.rdc, situation), _relabel(spec, situation)
+    audit = None if rdc or relabel else spec.audit.settled(situation)
+    return AuditPlan(
+        **shared, network=spec.network.condensing(situation, {}), rdc=rdc, relabel=relabel, audit=audit
+    )
+
+
+def _relabel(spec: JobSpec, situation: Situation) -> DivideMix | None:
+    with _blaming("relabel.network"):
+        return spec.relabel and spec.relabel.settled(situation)
 
 
 def _condensing(spec: JobSpec, dataset: DatasetInfo) -> Plan:
@@ -49,12 +81,21 @@ def _condensing(spec: JobSpec, dataset: DatasetInfo) -> Plan:
     situation = Situation(dataset, _train_images(spec, dataset), spec.ipc, spec.effort, network.name)
     rdc = spec.rdc and _settled("rdc", spec.rdc, situation, **rdc_defaults(spec.method, situation))
     method = _settled("method", spec.method, situation, **method_defaults(spec.method, rdc, situation))
+    if (
+        dataset.digest
+        and isinstance(method, Synthesis)
+        and method.start == "real"
+        and "start" not in spec.method.model_fields_set
+    ):
+        method = method.model_copy(
+            update={"start": "average"}
+        )  # a set that is shared must not show a user's images
     guard = spec.guard and spec.guard.settled(situation, **guard_defaults(spec.guard, method, situation))
     network = network.condensing(situation, method.network_defaults(situation))
-    with _blaming("relabel.network"):
-        relabel = spec.relabel and spec.relabel.settled(situation)
     shared = _shared(spec, situation, method.native_recipe(situation), method.native_student(network))
-    return Plan(**shared, method=method, network=network, guard=guard, rdc=rdc, relabel=relabel)
+    return Plan(
+        **shared, method=method, network=network, guard=guard, rdc=rdc, relabel=_relabel(spec, situation)
+    )
 
 
 def _scoring(spec: JobSpec, dataset: DatasetInfo, find_source: FindSource | None) -> ScoringPlan:
@@ -70,8 +111,8 @@ def _scoring(spec: JobSpec, dataset: DatasetInfo, find_source: FindSource | None
         source = source.model_copy(update={"units": spec.source.units or source.units})
     train_images, origin = _train_images(spec, dataset), source and source.origin
     ipc = max(1, round((source.images if source else train_images) / dataset.classes))
-    recipe = Recipe(flip=dataset.flip, labels="soft" if source and source.soft_labels else "hard")
-    if origin and origin.dataset == dataset.name:  # its baselines see the data that it was made from
+    recipe = Recipe(**dataset.allowed, labels="soft" if source and source.soft_labels else "hard")
+    if origin and origin.images == dataset.identity:  # its baselines see the data that it was made from
         ipc, recipe, train_images = (
             origin.ipc,
             origin.recipe,
@@ -110,7 +151,7 @@ def _evaluation(
     given: Evaluation, situation: Situation, recipe: Recipe, student: NetworkSettings | None
 ) -> Evaluation:
     evaluation = given.settled(situation, **({"protocol": "native"} if recipe.labels == "teacher" else {}))
-    students = [each.settled(situation) for each in evaluation.networks]
+    students = [each.student(situation) for each in evaluation.networks]
     if student and evaluation.protocol == "native" and "networks" not in given.model_fields_set:
         students = [student]
     curvature = evaluation.curvature and evaluation.curvature.settled(situation)
@@ -150,69 +191,3 @@ def _settled(field: str, settings: Group, situation: Situation, **defaults: Any)
         past = error.errors()[0]
         message = f"the other settings make it {past['input']}, past its limit; set it yourself"
         raise SpecError(Fault(f"{field}.{past['loc'][0]}", message)) from None
-
-
-def _faults(spec: JobSpec, plan: BasePlan) -> Iterator[Fault]:
-    dataset, curvature = plan.dataset, plan.evaluation and plan.evaluation.curvature
-    if (spec.train_images or 0) > (available := _train_images(spec, dataset)):
-        yield Fault("train_images", f"{dataset.name} has only {available} to train on")
-    if isinstance(plan.noise, HumanNoise):
-        if dataset.name not in HUMAN_LABELS:
-            yield Fault("noise.kind", f"human labels exist only for {' and '.join(HUMAN_LABELS)}")
-        elif plan.noise.variant not in (variants := HUMAN_LABELS[dataset.name]):
-            yield Fault("noise.variant", f"for {dataset.name}, choose from {', '.join(variants)}")
-    if plan.noise and plan.noise.kind == "dividemix-asymmetric" and dataset.name != "cifar10":
-        yield Fault("noise.kind", "dividemix-asymmetric pairs the classes of cifar10; use asymmetric")
-    if plan.attacks and not plan.evaluation:
-        yield Fault("attacks", "attacks need students to attack; remove them, or keep the evaluation")
-    if curvature and curvature.spectrum_images and math.prod(dataset.shape) > LARGEST_SPECTRUM:
-        yield Fault(
-            "evaluation.curvature.spectrum_images", "a whole Hessian is limited to 3×64×64; set it to 0"
-        )
-
-
-def _condensing_faults(spec: JobSpec, plan: Plan) -> Iterator[Fault]:
-    method, (_, height, width) = plan.method, plan.dataset.shape
-    if spec.source:
-        yield Fault("source", 'only the task evaluate scores one; add "task": "evaluate"')
-    if plan.guard and not isinstance(method, Synthesis):
-        yield Fault("guard", f"{method.name} synthesises nothing for GUARD to act on; choose another method")
-    if plan.rdc and plan.relabel:
-        yield Fault("relabel", "rdc sorts the labels itself; use one of the two")
-    for field, run in (("rdc", plan.rdc), ("relabel", plan.relabel)):
-        if run and run.warmup_epochs > run.epochs:
-            yield Fault(f"{field}.warmup_epochs", f"must be at most {field}.epochs, which is {run.epochs}")
-    yield from (Fault(*each) for each in method.conflicts(plan.network))
-    if plan.recipe.whiten and height * width > LARGEST_WHITENED_IMAGE:
-        yield Fault("method.whitening", "whitening is limited to 64×64 images; set it to null")
-
-
-def _scoring_faults(spec: JobSpec, plan: ScoringPlan) -> Iterator[Fault]:
-    source, dataset = plan.source, plan.dataset
-    for key in _CONDENSING_KEYS:
-        if key in spec.model_fields_set and getattr(spec, key):
-            yield Fault(key, "the task evaluate condenses nothing; remove it")
-    if plan.evaluation is None:
-        yield Fault("evaluation", "the task evaluate needs it")
-    elif source is None and plan.evaluation.ranking:
-        yield Fault("evaluation.ranking", "it ranks a set against the whole data; remove it")
-    if source is None:
-        return
-    if origin := source.origin:
-        if origin.dataset != dataset.name:
-            yield Fault("dataset", f"this set was made from {origin.dataset}; name that")
-        elif plan.holds_out and not origin.held_out:
-            yield Fault("evaluation.split", "this set was made from the validation images too; use test")
-        if source.units != "pixels":
-            yield Fault("source.units", "Decoct's own sets are in pixels; remove it")
-    elif source.shape != dataset.shape:
-        ours, theirs = ("×".join(map(str, each)) for each in (source.shape, dataset.shape))
-        yield Fault("source", f"its images are {ours}, but those of {dataset.name} are {theirs}")
-    elif source.classes > dataset.classes or (source.soft_labels and source.classes != dataset.classes):
-        yield Fault(
-            "source", f"it has labels for {source.classes} classes, but {dataset.name} has {dataset.classes}"
-        )
-    elif source.units is None:
-        yield Fault(
-            "source.units", "its values leave [0, 1], so say what they are: normalised, pixels or bytes"
-        )

@@ -39,7 +39,8 @@ def progress_bar(visible: bool = True) -> Iterator[Callable[[Progress | None], N
                 return
             if progress.stage != stage:
                 display.update(bar, total=1, completed=1, left="", visible=stage != "waiting")
-                stage, bar = progress.stage, display.add_task(progress.stage, left="")
-            display.update(bar, total=progress.total, completed=progress.done, left=time_left(progress))
+                stage, bar = progress.stage, display.add_task(progress.stage, total=None, left="")
+            left = time_left(progress) if progress.total else f"{progress.done:,} files"
+            display.update(bar, total=progress.total or None, completed=progress.done, left=left)
 
         yield show

@@ -10,8 +10,10 @@ from decoct.estimate import Seconds
 from decoct.settings.recipes import Recipe
 
 REPORT_FILE = "report.json"
-# Real images, which the engine leaves for the audit page. The file is never one of a job's results.
+LABELS_FILE = "labels.csv"
+# Real images, which the engine leaves for the audit page. Neither file is ever one of a job's results.
 AUDIT_IMAGES = "audit-images.safetensors"
+SUSPECT_IMAGES = "suspect-images.safetensors"
 NEAR_COPY_RATIO = 0.5
 
 
@@ -117,7 +119,7 @@ class DatasetSummary(BaseModel):
     classes: list[str]
     train: int
     test: int  # images that the students were scored on
-    wrong_labels: float
+    wrong_labels: float | None  # null for a user's own labels, where nobody knows
 
 
 class RdcEpoch(BaseModel):
@@ -139,7 +141,17 @@ class Relabelling(BaseModel):
     """What the two-stage baseline made of the given labels."""
 
     changed: int
-    accuracy: float  # of all the labels afterwards
+    accuracy: float | None  # of all the labels afterwards, where the true ones are known
+
+
+class LabelAudit(BaseModel):
+    """The last three are for finding the wrong labels, where the job put them in itself."""
+
+    audited: int
+    suspects: int
+    precision: float | None = None
+    recall: float | None = None
+    f1: float | None = None
 
 
 class Report(BaseModel):
@@ -151,6 +163,7 @@ class Report(BaseModel):
     nearest: Nearest | None = None
     rdc: list[RdcEpoch] = []
     relabelling: Relabelling | None = None
+    labels: LabelAudit | None = None
     losses: list[tuple[int, float]] = []  # a step, and the mean matching loss since the one before
     set_bytes: int | None = None  # with its teacher
     seconds: Seconds

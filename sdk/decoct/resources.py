@@ -15,7 +15,7 @@ TABLE_FORMATS: tuple[TableFormat, ...] = get_args(TableFormat)
 class Progress(BaseModel):
     stage: str = Field(description="`relabel`, `prepare`, `condense` or `evaluate`.")
     done: int
-    total: int
+    total: int  # 0 where it is not known
     eta_seconds: float | None = Field(None, description="Until the whole job ends, at the measured speed.")
     loss: float | None = None
 
@@ -54,6 +54,24 @@ class Event(BaseModel):
     kind: str = Field(description="`status` or `progress`.")
     data: dict[str, Any]
     created_at: datetime
+
+
+class DatasetState(BaseModel):
+    """One version of a user's data set."""
+
+    id: str
+    name: str
+    version: int
+    status: str = Field(description="`importing`, `ready` or `failed`.")
+    files_read: int
+    digest: str | None
+    error: str | None
+    report: dict[str, Any] | None = Field(description="The import's manifest.")
+    created_at: datetime
+
+    @property
+    def reference(self) -> str:
+        return f"{self.name}@{self.version}"
 
 
 class SetState(BaseModel):

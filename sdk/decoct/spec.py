@@ -8,6 +8,8 @@ from pydantic_core import ErrorDetails
 
 from decoct.errors import Fault, SpecError
 from decoct.settings.attacks import NamedAttack
+from decoct.settings.audit import Audit
+from decoct.settings.augmentation import AugmentationSwitches
 from decoct.settings.base import MAX_SEED, Effort, Settings
 from decoct.settings.evaluation import Evaluation
 from decoct.settings.flags import GuardFlag, RdcFlag
@@ -22,12 +24,14 @@ from decoct.settings.source import NamedSource
 class JobSpec(Settings):
     """Only `dataset` is required."""
 
-    task: Literal["condense", "evaluate"] = "condense"
-    """`evaluate` condenses nothing, and scores `source`."""
+    task: Literal["condense", "evaluate", "audit"] = "condense"
+    """`evaluate` only scores `source`, and `audit` only checks the labels."""
     source: NamedSource | None = None
     """A name, or an object."""
-    dataset: str = Field(max_length=200, examples=["digits"])
-    """`digits`, `mnist`, `fashion-mnist`, `svhn`, `cifar10`, `cifar100`, `imagenette` or `tiny-imagenet`."""
+    dataset: str = Field(max_length=4096, examples=["digits"])
+    """A built-in one, or your own as `name` or `name@version`. For `decoct run`, also a path."""
+    augmentation: AugmentationSwitches = AugmentationSwitches()
+    """Switches flips or colour changes off, or on."""
     train_images: int | None = Field(None, ge=2)
     """Use only a fixed sample of this many training images."""
     noise: Noise | None = None
@@ -44,6 +48,8 @@ class JobSpec(Settings):
     """Robustness to wrong labels: true, false, or an object of settings."""
     relabel: Relabel | None = None
     """`"dividemix"`, or an object with that name, cleans the labels first. Not together with `rdc`."""
+    audit: Audit = Audit()
+    """The settings of the task `audit`."""
     attacks: list[NamedAttack] = Field([], max_length=32)
     """Names or objects. Every student faces each of them."""
     evaluation: Evaluation | None = Evaluation()

@@ -1,9 +1,9 @@
 """HTTP for the client: the token, retries, and problem documents as errors."""
 
 import time
-from collections.abc import Callable, Iterator
+import uuid
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx
@@ -18,17 +18,6 @@ _PASSING_STATUSES = {502, 503, 504}
 
 class Unreachable(DecoctError):
     """The service did not answer, however often it was asked."""
-
-
-class _Rereadable:
-    """A body that a retry sends from its start."""
-
-    def __init__(self, file: Path) -> None:
-        self.file = file
-
-    def __iter__(self) -> Iterator[bytes]:
-        with self.file.open("rb") as content:
-            yield from iter(lambda: content.read(1 << 20), b"")
 
 
 class Transport:
@@ -48,13 +37,13 @@ class Transport:
         )
 
     def json(self, method: str, path: str, **options: Any) -> dict[str, Any]:
-        def ask() -> dict[str, Any]:
-            with self.stream(method, path, **options) as response:
-                if response.read() and response.headers.get("content-type") != "application/json":
-                    raise DecoctError(f"What answers at {self._http.base_url} is not a Decoct service")
-                return response.json() if response.content else {}
+        return self.retrying(lambda: self._ask(method, path, **options))
 
-        return self.retrying(ask)
+    def _ask(self, method: str, path: str, **options: Any) -> dict[str, Any]:
+        with self.stream(method, path, **options) as response:
+            if response.read() and response.headers.get("content-type") != "application/json":
+                raise DecoctError(f"What answers at {self._http.base_url} is not a Decoct service")
+            return response.json() if response.content else {}
 
     def items(self, path: str, **query: str) -> Iterator[dict[str, Any]]:
         """All the pages of a list."""
@@ -65,10 +54,21 @@ class Transport:
                 return
             query["cursor"] = page["next"]
 
-    def upload(self, path: str, file: Path, **query: str) -> dict[str, Any]:
-        return self.json(
-            "POST", path, params=query, content=_Rereadable(file), timeout=httpx.Timeout(600, connect=5)
-        )
+    def content(self, path: str) -> bytes:
+        def ask() -> bytes:
+            with self.stream("GET", path) as response:
+                return response.read()
+
+        return self.retrying(ask)
+
+    def upload(self, path: str, body: Callable[[], Iterable[bytes]], **query: Any) -> dict[str, Any]:
+        """A retry sends the body from its start, and makes nothing twice."""
+        options = {
+            "params": query,
+            "headers": {"Idempotency-Key": uuid.uuid4().hex},
+            "timeout": httpx.Timeout(600, connect=5),
+        }
+        return self.retrying(lambda: self._ask("POST", path, content=body(), **options))
 
     @contextmanager
     def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:

@@ -9,7 +9,7 @@ from sqlalchemy.exc import ArgumentError, OperationalError
 
 from decoct.errors import DecoctError
 
-_MIGRATION_LOCK = 0xDEC0C7
+_TURN_LOCK = 0xDEC0C7
 _CLOCKS = {
     "postgresql": "CAST(extract(epoch FROM clock_timestamp()) AS double precision)",
     "sqlite": "((julianday('now') - 2440587.5) * 86400)",
@@ -39,6 +39,11 @@ class Database:
     def writing(self) -> AbstractContextManager[sa.Connection]:
         return self._writer.begin()
 
+    def take_turn(self, connection: sa.Connection) -> None:
+        """Until this transaction ends, no other gets past this call. SQLite's writers take turns anyway."""
+        if not self._sqlite:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_TURN_LOCK)))
+
     def ping(self) -> None:
         with self.reading() as connection:
             connection.execute(sa.select(1))
@@ -55,7 +60,7 @@ class Database:
                     upgrade(connection)
             else:
                 with self.writing() as connection:
-                    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+                    self.take_turn(connection)
                     upgrade(connection)
         except OperationalError as error:
             raise DecoctError(f"The database at {self.engine.url} cannot be opened: {error.orig}") from error

@@ -22,8 +22,11 @@ def plan_digest(plan: dict[str, Any]) -> str:
 
 
 class Jobs:
-    def __init__(self, database: Database, objects: Objects) -> None:
-        self.database, self.objects = database, objects
+    """Those of one kind. An import is queued and run like a job, but users see only its data set."""
+
+    def __init__(self, database: Database, objects: Objects, kind: str = "job") -> None:
+        self.database, self.objects, self.kind = database, objects, kind
+        self._own = jobs.c.kind == kind
 
     def submit(
         self, spec: dict[str, Any], plan: dict[str, Any], idempotency_key: str | None = None
@@ -37,26 +40,37 @@ class Jobs:
         spec: dict[str, Any],
         plan: dict[str, Any],
         idempotency_key: str | None = None,
+        job_id: str | None = None,
     ) -> str:
-        new = {
+        job_id, dataset = job_id or new_id(), plan.get("dataset", {})
+        new: dict[str, Any] = {
+            "id": job_id,
+            "kind": self.kind,
             "spec": spec,
             "plan": plan,
             "plan_digest": plan_digest(plan),
+        }
+        new |= {
+            "dataset": dataset["name"] if dataset.get("digest") else None,
             "idempotency_key": idempotency_key,
         }
-        connection.execute(
-            sa.insert(jobs).values(**new, id=(job_id := new_id()), created_at=self.database.now)
-        )
+        connection.execute(sa.insert(jobs).values(**new, created_at=self.database.now))
         return self._change(connection, job_id, status="queued").id
 
     def get(self, job_id: str) -> JobState:
         with self.database.reading() as connection:
-            return _find(connection, job_id)
+            return self._find(connection, job_id)
 
     def page(self, status: str | None, before: int | None, limit: int) -> Page[JobState]:
         with self.database.reading() as connection:
             return page(
-                connection, jobs, _state, before, limit, *([jobs.c.status == status] if status else [])
+                connection,
+                jobs,
+                _state,
+                before,
+                limit,
+                self._own,
+                *([jobs.c.status == status] if status else []),
             )
 
     def events(self, job_id: str, after: int, limit: int) -> Page[Event]:
@@ -68,12 +82,12 @@ class Jobs:
 
     def any_queued(self) -> bool:
         with self.database.reading() as connection:
-            return bool(connection.scalar(sa.select(sa.exists().where(jobs.c.status == "queued"))))
+            return bool(connection.scalar(sa.select(sa.exists().where(self._own, jobs.c.status == "queued"))))
 
     def cancel(self, job_id: str) -> JobState:
         """A running job is only asked: its worker ends it. A finished one stays as it is."""
         with self.database.writing() as connection:
-            job = _find(connection, job_id, lock=True)
+            job = self._find(connection, job_id, lock=True)
             if job.status == "queued":
                 return self._change(connection, job_id, status="cancelled", cancel_requested=True)
             return job if job.done else self._change(connection, job_id, cancel_requested=True)
@@ -81,7 +95,7 @@ class Jobs:
     def retry(self, job_id: str) -> JobState:
         """A job that is on its way already stays as it is, so that the request can be repeated."""
         with self.database.writing() as connection:
-            job = _find(connection, job_id, lock=True)
+            job = self._find(connection, job_id, lock=True)
             if job.status == "succeeded":
                 raise Conflict(f"Job {job_id} has succeeded; submit its spec to run it again")
             if job.done:
@@ -92,26 +106,26 @@ class Jobs:
                 raise Conflict(f"Job {job_id} is being cancelled; retry it once it has stopped")
             return job
 
-    def delete(self, job_id: str) -> None:
+    def delete(self, job_id: str, *with_it: sa.Delete) -> None:
         """The files go first: if storage is down, the job stays and can be deleted again."""
         with self.database.writing() as connection:
-            status = _find(connection, job_id, lock=True).status
+            status = self._find(connection, job_id, lock=True).status
             if status == "running":
                 raise Conflict(f"Job {job_id} is running; cancel it first")
             if status == "queued":  # no worker may claim it meanwhile
                 self._change(connection, job_id, status="cancelled", cancel_requested=True)
         self.objects.delete_under(job_prefix(job_id))
         with self.database.writing() as connection:
-            connection.execute(sa.delete(jobs).where(jobs.c.id == job_id))
+            for statement in (*with_it, sa.delete(jobs).where(jobs.c.id == job_id)):
+                connection.execute(statement)
 
     def _change(self, connection: sa.Connection, job_id: str, **values: Any) -> JobState:
         row = change(self.database, connection, jobs.c.id == job_id, **values)
         assert row is not None
         return _state(row)
 
-
-def _find(connection: sa.Connection, job_id: str, *, lock: bool = False) -> JobState:
-    return _state(find(connection, jobs, job_id, lock=lock))
+    def _find(self, connection: sa.Connection, job_id: str, *, lock: bool = False) -> JobState:
+        return _state(find(connection, jobs, job_id, self._own, lock=lock))
 
 
 def _state(row: sa.RowMapping) -> JobState:

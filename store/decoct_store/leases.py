@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 
-from decoct.report import Report
 from decoct.resources import Artifact, Progress
 from decoct_store.database import Database
 from decoct_store.objects import Objects, artifact_key, job_prefix
@@ -29,10 +29,10 @@ class Leases:
     objects: Objects
     seconds: float
 
-    def claim(self) -> "Lease | None":
+    def claim(self, kind: str = "job") -> "Lease | None":
         """The oldest queued job, if there is one."""
         queued, now = jobs.c.status == "queued", self.database.now
-        oldest = sa.select(jobs.c.id).where(queued).order_by(jobs.c.position).limit(1)
+        oldest = sa.select(jobs.c.id).where(queued, jobs.c.kind == kind).order_by(jobs.c.position).limit(1)
         with self.database.writing() as connection:
             job = change(
                 self.database,
@@ -91,7 +91,7 @@ class Lease:
         if name in job["checkpoints"]:
             self.leases.objects.delete(job["checkpoints"][name])
 
-    def succeed(self, report: Report, files: Sequence[Path]) -> None:
+    def succeed(self, report: BaseModel, files: Sequence[Path]) -> None:
         keys = {file: artifact_key(self.job_id, self.attempt, file.name) for file in files}
         for file, key in keys.items():
             self.leases.objects.put(key, file)

@@ -1,6 +1,7 @@
 """Files, in a folder or an S3 bucket."""
 
 import os
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +20,11 @@ def job_prefix(job_id: str) -> str:
 def artifact_key(job_id: str, attempt: int, name: str) -> str:
     """Keys hold the attempt, so a worker that has lost its lease overwrites nothing."""
     return f"{job_prefix(job_id)}/{attempt}/{name}"
+
+
+def cache_prefix(import_id: str | None) -> str:
+    """What comes from a user's data set lies apart, so that it can go with it."""
+    return f"cache/{import_id}" if import_id else "cache"
 
 
 class Objects:
@@ -52,6 +58,9 @@ class Objects:
 
     def put(self, key: str, content: bytes | Path) -> None:
         self.store.put(key, content)
+
+    async def put_stream(self, key: str, chunks: AsyncIterator[bytes]) -> None:
+        await self.store.put_async(key, chunks, max_concurrency=2)
 
     def delete(self, key: str) -> None:
         with suppress(FileNotFoundError):  # a folder minds a missing key; S3 does not

@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 
 
 class NotFound(DecoctError):
-    """There is no such job, file, set or comparison."""
+    """There is no such job, file, data set, set or comparison."""
 
 
 class Conflict(DecoctError):
@@ -30,8 +30,14 @@ def new_id() -> str:
     return uuid.uuid4().hex[:16]
 
 
-def find(connection: sa.Connection, table: sa.Table, identifier: str, *, lock: bool = False) -> sa.RowMapping:
-    query = sa.select(table).where(table.c.id == identifier)
+def find(
+    connection: sa.Connection,
+    table: sa.Table,
+    identifier: str,
+    *conditions: sa.ColumnElement[bool],
+    lock: bool = False,
+) -> sa.RowMapping:
+    query = sa.select(table).where(table.c.id == identifier, *conditions)
     possible = identifier.isascii() and identifier.isalnum()  # PostgreSQL refuses some text outright
     if not possible or not (
         row := connection.execute(query.with_for_update() if lock else query).mappings().first()

@@ -63,7 +63,7 @@ class Sets:
         if name.startswith(_PREFIX):
             return Source.model_validate(self.get(name).source), {CONDENSED_FILE: _key(name)}
         with self.database.reading() as connection:
-            job = find(connection, jobs, name)
+            job = find(connection, jobs, name, jobs.c.kind == "job")
         checksums = {each["name"]: each["sha256"] for each in job["artifacts"]}
         if CONDENSED_FILE not in checksums:
             raise NotFound(

@@ -3,6 +3,7 @@
 from decoct.home import home
 from decoct_store.comparisons import Comparisons
 from decoct_store.database import Database
+from decoct_store.datasets import Datasets
 from decoct_store.jobs import Jobs
 from decoct_store.leases import Leases
 from decoct_store.objects import Objects
@@ -18,6 +19,7 @@ class Store:
         self.objects = Objects(settings.storage_url)
         self.jobs = Jobs(self.database, self.objects)
         self.comparisons = Comparisons(self.database, self.jobs)
+        self.datasets = Datasets(self.database, self.objects)
         self.sets = Sets(self.database, self.objects)
         self.leases = Leases(self.database, self.objects, settings.lease_seconds)
         self.tokens = Tokens(self.database)

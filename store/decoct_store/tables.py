@@ -36,6 +36,8 @@ jobs = _listed(
     sa.Column("lease_until", sa.Double),
     sa.Column("started_at", sa.Double),
     sa.Column("finished_at", sa.Double),
+    sa.Column("kind", sa.String(16), nullable=False, server_default="job"),  # or `import`
+    sa.Column("dataset", sa.String(100)),  # the name@version of a user's data set that it reads
     sa.Column("plan_digest", sa.String(64)),
     sa.Index("jobs_by_status", "status", "position"),
     sa.Index("jobs_by_plan", "plan_digest"),
@@ -56,6 +58,13 @@ comparisons = _listed(
     sa.Column("idempotency_key", sa.String(200), unique=True),
     sa.Column("spec", sa.JSON, nullable=False),
     sa.Column("cells", sa.JSON, nullable=False),  # each with its row's labels, and its job or its refusal
+)
+
+datasets = _listed(
+    "datasets",
+    sa.Column("name", sa.String(64), nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.UniqueConstraint("name", "version", name="one_of_each_version"),
 )
 
 sets = _listed(

@@ -50,8 +50,8 @@ def plan(dataset="cifar10", **spec):
         ({"attacks": ["l2", {"name": "cw", "eps": 1}]}, "attacks.1.eps", "cw has no such setting"),
         ({"attacks": [{"name": "beard", "steps": 1}]}, "attacks.0.steps", "beard has no such setting"),
         ({"task": "evaluate"}, "source", "needs one"),
-        ({"source": "whole"}, "source", "only the task evaluate"),
-        ({"task": "evaluate", "source": "whole", "rdc": True}, "rdc", "condenses nothing"),
+        ({"source": "whole"}, "source", "the task condense has no use for it"),
+        ({"task": "evaluate", "source": "whole", "rdc": True}, "rdc", "has no use for it"),
         ({"guard": "yes"}, "guard", "true, false, or an object"),
         ({"rdc": {"epochs": 3, "warmup_epochs": 4}}, "rdc.warmup_epochs", "at most rdc.epochs"),
         ({"noise": {"kind": "symmetric", "rate": 40}}, "noise.rate", "less than or equal to 1"),
@@ -95,7 +95,7 @@ def test_full_effort_is_the_published_settings():
 @pytest.mark.parametrize("method", ["mtt", "datm"])
 def test_experts_do_not_depend_on_ipc(method, effort):
     settings = [plan(method=method, effort=effort, ipc=ipc).method for ipc in (1, 3, 10, 50, 100)]
-    assert len({(each.expert_recipe(True), each.kept_epochs, each.experts) for each in settings}) == 1
+    assert len({(each.expert_recipe({}), each.kept_epochs, each.experts) for each in settings}) == 1
 
 
 def test_a_native_student_is_the_network_that_the_recipe_is_tied_to():

@@ -13,6 +13,7 @@ from decoct.errors import DecoctError
 from decoct_store.broker import WAKE_TASK, Broker
 from decoct_store.settings import ServiceSettings, read_settings
 from decoct_store.store import Store
+from decoct_worker.import_slot import import_until
 from decoct_worker.lifeline import stop_with_parent
 from decoct_worker.slots import slot_environments
 from decoct_worker.supervisor import supervise
@@ -36,7 +37,7 @@ def work(settings: ServiceSettings) -> None:
                 store.objects.prepare()  # while storage is down, jobs wait instead of crashing one by one
                 if (lease := store.leases.claim()) is None:
                     return
-                supervise(lease, environment, shutting_down)
+                supervise(lease, environment, shutting_down, "decoct_worker.child")
         except (DecoctError, DBAPIError) as error:  # the reconciler will wake a worker again
             log.warning("No job can be taken now: %s", error)
         finally:
@@ -49,6 +50,8 @@ def work(settings: ServiceSettings) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     log.setLevel(settings.log_level.upper())
     log.info("Worker ready, with %d slot(s)", free.qsize())
+    imports = threading.Thread(target=import_until, args=(store, shutting_down), name="imports", daemon=True)
+    imports.start()
     celery.Worker(
         pool_cls="threads",
         concurrency=free.qsize(),
@@ -57,6 +60,8 @@ def work(settings: ServiceSettings) -> None:
         without_heartbeat=True,
         without_mingle=True,
     ).start()
+    shutting_down.set()
+    imports.join()
 
 
 if __name__ == "__main__":  # as the child of `decoct serve`

@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -14,17 +13,17 @@ from obstore.exceptions import BaseError as StorageError
 from sqlalchemy.exc import DBAPIError
 
 from decoct.errors import DecoctError
+from decoct.home import dataset_copies
 from decoct.plan import ScoringPlan, read_plan
 from decoct.resources import Progress
 from decoct_core import pipeline
 from decoct_core.data.library import Library
 from decoct_core.host import Host, Stopped
 from decoct_report.files import write_files
-from decoct_store.leases import Lease, LeaseLost
-from decoct_store.objects import Objects
-from decoct_store.settings import read_settings
+from decoct_store.leases import Lease
+from decoct_store.objects import Objects, cache_prefix
 from decoct_store.store import Store
-from decoct_worker.lifeline import stop_with_parent
+from decoct_worker.attempt import run_attempt
 from decoct_worker.slots import visible_gpus
 
 log = logging.getLogger(__name__)
@@ -33,12 +32,13 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class SharedCache:
     objects: Objects
+    prefix: str
 
     def get(self, name: str) -> bytes | None:
-        return self.objects.get(f"cache/{name}")
+        return self.objects.get(f"{self.prefix}/{name}")
 
     def put(self, name: str, data: bytes) -> None:
-        self.objects.put(f"cache/{name}", data)
+        self.objects.put(f"{self.prefix}/{name}", data)
 
 
 @dataclass(frozen=True)
@@ -72,45 +72,33 @@ class ProgressWriter:
             self.lease.report_progress(progress, as_event=as_event)
 
 
-def attempt(store: Store, lease: Lease, out: Path, stop: threading.Event) -> None:
-    host = Host(
-        SharedCache(lease.leases.objects), FencedCheckpoints(lease), ProgressWriter(lease), stop.is_set
-    )
+def attempt(store: Store, lease: Lease, out: Path) -> None:
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    plan = pipeline.placed(read_plan(lease.plan()))
+    lease.record_plan(plan.model_dump(mode="json"))
+    if plan.device == "cpu" and visible_gpus():
+        raise DecoctError(
+            "The worker has a GPU that torch cannot use. Update its NVIDIA driver, "
+            'or start it with CUDA_VISIBLE_DEVICES="" to use the CPU'
+        )
+    import_id = imported = source = None
+    if plan.dataset.digest:
+        import_id, imported = store.datasets.fetch(plan.dataset.name, plan.dataset.digest, dataset_copies())
+    if isinstance(plan, ScoringPlan) and plan.source:
+        (out / "source").mkdir()
+        source = store.sets.fetch(plan.source.name, out / "source")
+
+    cache = SharedCache(store.objects, cache_prefix(import_id))
+    host = Host(cache, FencedCheckpoints(lease), ProgressWriter(lease), stop.is_set)
     try:
-        plan = pipeline.placed(read_plan(lease.plan()))
-        lease.record_plan(plan.model_dump(mode="json"))
-        if plan.device == "cpu" and visible_gpus():
-            raise DecoctError(
-                "The worker has a GPU that torch cannot use. Update its NVIDIA driver, "
-                'or start it with CUDA_VISIBLE_DEVICES="" to use the CPU'
-            )
-        source = None
-        if isinstance(plan, ScoringPlan) and plan.source:
-            (out / "source").mkdir()
-            source = store.sets.fetch(plan.source.name, out / "source")
-        report = pipeline.run(plan, Library.of_this_machine(), host, out, source)
+        report = pipeline.run(plan, Library.of_this_machine(imported), host, out, source)
         lease.succeed(report, write_files(report, out))
     except Stopped:
         lease.release()
-    except DecoctError as error:
-        lease.fail(str(error))
     except (torch.OutOfMemoryError, MemoryError):
         lease.fail("The job ran out of memory; lower ipc or the network's width")
-    except LeaseLost:
-        raise
-    except Exception as error:
-        log.exception("Job %s broke off", lease.job_id)
-        lease.release(f"it met {type(error).__name__}: {error}")
-
-
-def main(job_id: str, number: str, out: str) -> None:
-    stop_with_parent(signal.SIGKILL)
-    stop = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    with suppress(LeaseLost):
-        store = Store(read_settings())
-        attempt(store, Lease(store.leases, job_id, int(number)), Path(out), stop)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run_attempt(attempt)

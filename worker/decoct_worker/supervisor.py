@@ -22,11 +22,13 @@ _CANCEL_GRACE_SECONDS = 3
 _HANDOVER_GRACE_SECONDS = 25
 
 
-def supervise(lease: Lease, environment: Mapping[str, str], shutting_down: threading.Event) -> None:
+def supervise(
+    lease: Lease, environment: Mapping[str, str], shutting_down: threading.Event, module: str
+) -> None:
     log.info("Job %s: attempt %d starts", lease.job_id, lease.attempt)
     with (
         tempfile.TemporaryDirectory(prefix="decoct-") as out,
-        spawn("decoct_worker.child", lease.job_id, str(lease.attempt), out, environment=environment) as child,
+        spawn(module, lease.job_id, str(lease.attempt), out, environment=environment) as child,
     ):
         try:
             stopped = _watch(child, lease, shutting_down)

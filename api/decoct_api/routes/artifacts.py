@@ -3,14 +3,19 @@
 import base64
 import mimetypes
 import re
+import tempfile
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Header, HTTPException
-from fastapi.responses import StreamingResponse
+from fastapi.responses import FileResponse, StreamingResponse
+from starlette.background import BackgroundTask
 
 from decoct.errors import suggest
+from decoct.resources import JobState
 from decoct_api.service import Authorised
-from decoct_store.objects import artifact_key
+from decoct_report.image_folder import write_image_folder
+from decoct_store.objects import Objects, artifact_key
 from decoct_store.rows import NotFound
 
 router = APIRouter(tags=["jobs"])
@@ -26,11 +31,25 @@ def download_artifact(
     wanted: Annotated[str, Header(alias="Range")] = "",
 ) -> StreamingResponse:
     """Honours one byte range. `ETag` and `Repr-Digest` hold the whole file's SHA-256."""
-    job = service.store.jobs.get(job_id)
+    return streamed(service.store.objects, service.store.jobs.get(job_id), name, wanted)
+
+
+@router.get("/jobs/{job_id}/images.zip", response_class=FileResponse)
+def export_images(service: Authorised, job_id: str) -> FileResponse:
+    """The set as class folders of PNG files. WARNINGS.txt in it says what those lose, if anything."""
+    service.store.sets.source(service.store.jobs.get(job_id).id)
+    scratch = tempfile.TemporaryDirectory(prefix="decoct-export-")
+    write_image_folder(
+        service.store.sets.fetch(job_id, Path(scratch.name)), file := Path(scratch.name, "images.zip")
+    )
+    return FileResponse(file, filename=file.name, background=BackgroundTask(scratch.cleanup))
+
+
+def streamed(objects: Objects, job: JobState, name: str, wanted: str = "") -> StreamingResponse:
     artifacts = {artifact.name: artifact for artifact in job.artifacts}
     if name not in artifacts:
         mend = suggest(name, artifacts) if artifacts else f"it is {job.status}"
-        raise NotFound(f"Job {job_id} has no file {name!r}; {mend}")
+        raise NotFound(f"Job {job.id} has no file {name!r}; {mend}")
     artifact = artifacts[name]
     part = _byte_range(wanted, artifact.bytes)
     start, stop = part or (0, artifact.bytes)
@@ -43,9 +62,7 @@ def download_artifact(
     }
     if part:
         headers["Content-Range"] = f"bytes {start}-{stop - 1}/{artifact.bytes}"
-    stored = service.store.objects.store.get(
-        artifact_key(job.id, job.attempt, name), options={"range": (start, stop)}
-    )
+    stored = objects.store.get(artifact_key(job.id, job.attempt, name), options={"range": (start, stop)})
     chunks = (memoryview(chunk) for chunk in stored.stream(_CHUNK_BYTES))
     media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
     return StreamingResponse(chunks, 206 if part else 200, headers, media_type)

@@ -1,4 +1,4 @@
-"""Finding a built-in data set: in the user's folder first, and otherwise from its publisher."""
+"""Finding a data set. A built-in one is sought in the user's folder first, and then at its publisher."""
 
 import json
 import tempfile
@@ -28,12 +28,15 @@ from decoct_core.randomness import Indices
 class Library:
     folder: Path | None  # DECOCT_DATA, which is only ever read
     downloads: Path
+    imported: Path | None = None  # the files of a user's own data set, for a job that reads one
 
     @classmethod
-    def of_this_machine(cls) -> Self:
-        return cls(data_folder(), home() / "data")
+    def of_this_machine(cls, imported: Path | None = None) -> Self:
+        return cls(data_folder(), home() / "data", imported)
 
     def load(self, info: DatasetInfo) -> Dataset:
+        if self.imported:
+            return readers.read_imported(self.imported)
         if info.name == "digits":
             return readers.read_digits(info)
         if self.folder and not self.folder.is_dir():

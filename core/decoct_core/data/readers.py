@@ -1,4 +1,4 @@
-"""Readers for the forms in which the built-in data sets come.
+"""Readers for the forms in which data sets are kept.
 
 scikit-learn, pyarrow and torchvision take seconds to import, so each reader imports its own.
 """
@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 from decoct.datasets import DatasetInfo
 from decoct.errors import DecoctError
 from decoct_core.data.dataset import Dataset, Split
+from decoct_core.importing.stored import mapped_images, read_manifest, read_rows
 from decoct_core.randomness import fixed_order
 
 _DIGITS = list("0123456789")
@@ -28,6 +29,16 @@ def read_digits(info: DatasetInfo) -> Dataset:
     )
     order = fixed_order(len(whole))
     return Dataset(_DIGITS, whole[order[: info.train]], whole[order[info.train :]])
+
+
+def read_imported(folder: Path) -> Dataset:
+    manifest = read_manifest(folder)
+    files, labels, _ = zip(*read_rows(folder), strict=True)
+    images, count = mapped_images(folder, manifest), sum(manifest.train_counts)
+    train, test = (
+        Split(images[part], np.array(labels[part], np.int64)) for part in (slice(count), slice(count, None))
+    )
+    return Dataset(manifest.classes, train, test, list(files), manifest.digest)
 
 
 def read_parquet(info: DatasetInfo, folder: Path) -> Dataset:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from decoct.datasets import Allowed
 from decoct.preprocess import Preprocess
 from decoct_core.data.dataset import Split
 from decoct_core.device import chunks, resident, upload
@@ -17,10 +18,10 @@ UNLABELLED = -1
 class RealData:
     """Images stay uint8 until they are drawn. Who belongs where is known on the host, so no draw waits."""
 
-    def __init__(self, split: Split, preprocess: Preprocess, flip: bool, device: torch.device) -> None:
+    def __init__(self, split: Split, preprocess: Preprocess, allowed: Allowed, device: torch.device) -> None:
         self.images = resident(torch.from_numpy(split.images), device)
         self.size = (split.images.shape[2], split.images.shape[3])
-        self.preprocess, self.flip, self.device = preprocess, flip, device
+        self.preprocess, self.allowed, self.device = preprocess, allowed, device
         self.given = split.labels
         self.classes = np.unique(self.given)  # a class that no label names cannot be condensed
         self.relabel(self.given)

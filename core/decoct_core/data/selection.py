@@ -19,6 +19,7 @@ class Selection:
     given: Split  # all that condensing may see
     true_labels: Indices  # for the report only
     scored: Split  # for the evaluation only
+    rows: Indices  # of `given`, among the training images
 
 
 def select(plan: BasePlan, dataset: Dataset, library: Library) -> Selection:
@@ -36,10 +37,10 @@ def select(plan: BasePlan, dataset: Dataset, library: Library) -> Selection:
             f"This copy of {plan.dataset.name} has {len(order)} images to train on, not {plan.train_images}. "
             "Replace it with a whole one, or set train_images"
         )
+    rows = np.sort(order[: plan.train_images])
     if plan.train_images < len(train):
-        rows = np.sort(order[: plan.train_images])
         train, labels = train[rows], labels[rows]
 
     if isinstance(plan.noise, RandomNoise):
         labels = corrupt(labels, plan.dataset.classes, plan.noise)
-    return Selection(Split(train.images, labels), train.labels, scored)
+    return Selection(Split(train.images, labels), train.labels, scored, rows)

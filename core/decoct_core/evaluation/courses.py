@@ -48,7 +48,7 @@ class Courses:
             labels = self.condensed.soft_labels if cohort.recipe.labels == "soft" else self.condensed.labels
             assert labels is not None
             return TensorExamples(preprocess(self.condensed.images.to(self.device)), labels.to(self.device))
-        real = RealData(self.given, preprocess, self.plan.dataset.flip, self.device)
+        real = RealData(self.given, preprocess, self.plan.dataset.allowed, self.device)
         if cohort.data == "whole":
             return real
         # One of each class at a time, for a recipe that does not shuffle.

@@ -27,7 +27,7 @@ class PerturbedGradientMatching(Synthesis[AccDd]):
 
     @classmethod
     def supply(cls, settings: AccDd, workshop: Workshop) -> Networks:
-        trainer = workshop.trainer(settings.network_recipe(workshop.real.flip), workshop.stream)
+        trainer = workshop.trainer(settings.network_recipe(workshop.real.allowed), workshop.stream)
         return Perturbed(settings, workshop, trainer, settings.steps_per_network)
 
     def make_optimizer(self) -> torch.optim.Optimizer:
@@ -50,7 +50,7 @@ class PerturbedGradientMatching(Synthesis[AccDd]):
         kernels = {
             name: each for name, each in weights.items() if each.ndim == 4
         } or weights  # an MLP has none
-        augment, most = Augmenter("idc-cutout", self.real.flip), self.settings.synthetic_batch
+        augment, most = Augmenter("idc-cutout", **self.real.allowed), self.settings.synthetic_batch
         for group in self.pairs(network, augment, batch, stream, together=batch, most=most):
             labels = group.labels[:, :1]
             target = class_gradients(network, kernels, self.seams.real_loss, group.real, labels)

@@ -33,7 +33,7 @@ class Snapshots(Frozen):
     def __init__(self, networks: Sequence[Network], real: RealData, settings: Auto, stream: Stream) -> None:
         super().__init__(networks)
         self.real, self.settings, self.stream = real, settings, stream
-        self.augment = Augmenter("shift", real.flip)
+        self.augment = Augmenter("shift", **real.allowed)
         self.steps = len(networks) * len(real.classes)
         shape = (len(networks), len(real.classes), networks[0].head.in_features)
         self.means = torch.zeros(shape, device=real.device)
@@ -60,7 +60,7 @@ class SnapshotMatching(Synthesis[Auto]):
 
     @classmethod
     def supply(cls, settings: Auto, workshop: Workshop) -> Networks:
-        recipe, stream = settings.teacher_recipe(workshop.real.flip), workshop.stream
+        recipe, stream = settings.teacher_recipe(workshop.real.allowed), workshop.stream
         trainers = [workshop.trainer(recipe, stream / number) for number in range(settings.teachers)]
         teachers = [Teacher(trainer, settings.snapshots) for trainer in trainers]
         kept = [snapshot for teacher in teachers for snapshot in teacher.snapshots]

@@ -32,8 +32,8 @@ class GradientMatching(Synthesis[Settings]):
 
     def __init__(self, settings: Settings, ipc: int, seams: Seams, stream: Stream) -> None:
         super().__init__(settings, ipc, seams, stream)
-        self.recipe = settings.network_recipe(self.real.flip)
-        self.augment = Augmenter(self.recipe.augmentation, self.real.flip)
+        self.recipe = settings.network_recipe(self.real.allowed)
+        self.augment = Augmenter(self.recipe.augmentation, **self.real.allowed)
         self.network = deepcopy(self.networks.draw(stream / 0 / "network").network)
 
     def step(self, index: int) -> Tensor:

@@ -27,7 +27,7 @@ class DistributionMatching(Synthesis[Dm]):
         return loss
 
     def losses(self, network: Network, stream: Stream) -> Iterator[Tensor]:
-        augment = Augmenter("dsa", self.real.flip)
+        augment = Augmenter("dsa", **self.real.allowed)
         for group in self.pairs(network, augment, self.settings.real_batch, stream):
             with torch.no_grad():
                 target = class_means(network.embed, group.real, network.images_per_pass)

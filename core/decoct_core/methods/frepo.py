@@ -29,7 +29,7 @@ class FeatureRegression(Synthesis[Frepo]):
 
     @classmethod
     def supply(cls, settings: Frepo, workshop: Workshop) -> Networks:
-        recipe = settings.network_recipe(workshop.real.flip)
+        recipe = settings.network_recipe(workshop.real.allowed)
         streams = (workshop.stream / number for number in range(settings.pool_size))
         trainers = [Trainer(workshop.blueprint.build(each), recipe, workshop.real, each) for each in streams]
         return Online(trainers, lifetime=settings.network_steps)

@@ -23,7 +23,7 @@ from decoct_core.randomness import Stream
 class ImprovedDistributionMatching(Synthesis[Idm]):
     @classmethod
     def supply(cls, settings: Idm, workshop: Workshop) -> Networks:
-        recipe = settings.network_recipe(workshop.real.flip)
+        recipe = settings.network_recipe(workshop.real.allowed)
         return Pool(settings, lambda member: workshop.trainer(recipe, member), workshop.stream)
 
     def make_optimizer(self) -> torch.optim.Optimizer:
@@ -38,7 +38,7 @@ class ImprovedDistributionMatching(Synthesis[Idm]):
         return torch.stack(losses).mean()
 
     def losses(self, drawn: Drawn, stream: Stream) -> Iterator[Tensor]:
-        network, augment = drawn.network, Augmenter("dsa", self.real.flip)
+        network, augment = drawn.network, Augmenter("dsa", **self.real.allowed)
         label_weight = self.settings.label_weight * 100 * drawn.accuracy / self.images.per_class
         for group in self.pairs(network, augment, self.settings.real_batch, stream):
             with torch.no_grad():

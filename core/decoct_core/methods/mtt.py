@@ -36,7 +36,7 @@ class TrajectoryMatching(Synthesis[Settings]):
     def __init__(self, settings: Settings, ipc: int, seams: Seams, stream: Stream) -> None:
         super().__init__(settings, ipc, seams, stream)
         assert isinstance(seams.networks, Experts)
-        self.experts, self.augment = seams.networks, Augmenter("dsa", self.real.flip)
+        self.experts, self.augment = seams.networks, Augmenter("dsa", **self.real.allowed)
         self.step_size = torch.tensor(settings.step_size, device=self.real.device, requires_grad=True)
         self.optimizers.append(torch.optim.SGD([self.step_size], settings.step_size_rate, IMAGE_MOMENTUM))
 

@@ -44,7 +44,7 @@ class CoresetSelection(Random):
     @classmethod
     def supply(cls, settings: MethodSettings, workshop: Workshop) -> Networks:
         assert isinstance(settings, Coreset)
-        return Frozen(workshop.trained(settings.teacher_recipe(workshop.real.flip)))
+        return Frozen(workshop.trained(settings.teacher_recipe(workshop.real.allowed)))
 
     def __init__(self, settings: Coreset, ipc: int, seams: Seams, stream: Stream) -> None:
         super().__init__(settings, ipc, seams, stream)

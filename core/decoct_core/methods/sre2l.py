@@ -30,13 +30,13 @@ _FIRST_LAYER_WEIGHT = 10
 class Recovery(Synthesis[Sre2l]):
     @classmethod
     def supply(cls, settings: Sre2l, workshop: Workshop) -> Networks:
-        return Frozen(workshop.trained(settings.teacher_recipe(workshop.real.flip)))
+        return Frozen(workshop.trained(settings.teacher_recipe(workshop.real.allowed)))
 
     def __init__(self, settings: Sre2l, ipc: int, seams: Seams, stream: Stream) -> None:
         super().__init__(settings, ipc, seams, stream)
         self.teacher = self.networks.draw(stream).network
         self.norms = [layer for layer in self.teacher.modules() if isinstance(layer, nn.BatchNorm2d)]
-        self.augment = Augmenter("resized-crop" if settings.resized_crops else "none", self.real.flip)
+        self.augment = Augmenter("resized-crop" if settings.resized_crops else "none", **self.real.allowed)
 
     def make_optimizer(self) -> torch.optim.Optimizer:
         return torch.optim.Adam([self.images.values], betas=_BETAS)

@@ -12,6 +12,8 @@ from decoct_core.randomness import Stream
 from decoct_core.state import Stateful
 from decoct_core.training import TensorExamples
 
+_AVERAGED = 8  # real images behind a start from averages
+
 
 class SyntheticImages(Stateful):
     """`values` is classes×n×C×h×w, where n counts tiles.
@@ -29,7 +31,8 @@ class SyntheticImages(Stateful):
         self.in_pixels = in_pixels or (settings.tiles > 1 and real.preprocess.whitening is not None)
         # Rates are tuned on whitened images, and whitening magnifies a step in pixels by up to 1/ridge.
         self.rate_scale = settings.ridge.value if self.in_pixels and settings.ridge else 1
-        self.from_real_images = not (isinstance(settings, Synthesis) and settings.start == "noise")
+        start = settings.start if isinstance(settings, Synthesis) else "real"
+        self.from_real_images = start == "real"
         self.classes, self.per_class = len(real.classes), ipc * settings.tiles**2
         self.labels = upload(real.classes, real.device)[:, None].repeat(1, self.per_class)
         self.label_logits: Tensor | None = None  # classes×n×outputs, where the labels are learnt too
@@ -42,6 +45,11 @@ class SyntheticImages(Stateful):
         else:
             noise = upload(stream.generator().standard_normal((*shape, *self.size)), real.device)
             self._fill(self.preprocess.to_pixels(noise) if self.in_pixels else noise, slice(None))
+        if start == "average":
+            for position, rows in enumerate(real.by_class(stream, _AVERAGED * self.per_class)):
+                if len(real.members[position]) >= _AVERAGED:  # a mean of fewer would show them
+                    means = torch.stack([real.pixels(each).mean(0) for each in rows.reshape(-1, _AVERAGED)])
+                    self.start_from(means[None], slice(position, position + 1))
 
     def start_from(self, pixels: Tensor, classes: slice = slice(None)) -> None:
         """G×n full-size images."""

@@ -40,7 +40,7 @@ class Experts(Fresh):
     def __init__(self, settings: Trajectories, workshop: Workshop, kind: type[Trainer] = Trainer) -> None:
         super().__init__(workshop.blueprint.build(workshop.stream))
         recipe, reach = (
-            settings.expert_recipe(workshop.real.flip),
+            settings.expert_recipe(workshop.real.allowed),
             settings.start_bound + settings.matched_epochs,
         )
         self.trails = storage((settings.experts, reach, len(self.network.vector())), self.network.device)

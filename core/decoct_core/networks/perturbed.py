@@ -21,7 +21,7 @@ class Perturbed(Stateful):
     saved = ("trainer",)
 
     def __init__(self, settings: AccDd, workshop: Workshop, trainer: Trainer, period: int) -> None:
-        recipe = settings.pretraining_recipe(workshop.real.flip)
+        recipe = settings.pretraining_recipe(workshop.real.allowed)
         self.pretrained = workshop.trained(recipe, settings.pretrained_networks)
         self.settings, self.trainer, self.period = settings, trainer, period
         self.stream = workshop.stream / "perturbation"

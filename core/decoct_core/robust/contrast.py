@@ -25,7 +25,7 @@ _CLASSES_PER_GROUP = 10
 class GoldenContrast:
     def __init__(self, learner: Learner) -> None:
         self.learner, self.settings, self.golden = learner, learner.settings, learner.real
-        self.augment = Augmenter("dsa", self.golden.flip)
+        self.augment = Augmenter("dsa", **self.golden.allowed)
 
     def __call__(self, images: SyntheticImages, stream: Stream) -> None:
         if not self.learner.sortings or not self.settings.contrast_weight:

@@ -38,7 +38,7 @@ class Peer(Trainer):
     other: Network
 
     def __init__(self, network: Network, settings: DivideMix, real: RealData, stream: Stream) -> None:
-        super().__init__(network, settings.recipe(real.flip), real, stream)
+        super().__init__(network, settings.recipe(real.allowed), real, stream)
         self.settings, self.real, self.epoch_steps = settings, real, self.steps // settings.epochs
         self.classes = network.head.out_features
         self.prior = upload(class_prior(real.given, self.classes), real.device)

@@ -41,7 +41,7 @@ class Learner(Trainer):
         self.settings, self.real = settings, real
         self.epoch_steps = self.steps // settings.epochs
         self.prior = upload(class_prior(real.given, network.head.out_features), real.device)
-        self.shift = Augmenter("shift", real.flip) if recipe.augmentation == "none" else self.augment
+        self.shift = Augmenter("shift", **real.allowed) if recipe.augmentation == "none" else self.augment
         self.total_loss = torch.zeros(len(real.given))
         # A row for each sorting so far. The report compares them with the true labels afterwards.
         self.sortings = 0

@@ -1,5 +1,6 @@
 """What all groups of settings share: unknown keys are refused, and unset ones follow the job."""
 
+import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -31,6 +32,11 @@ class Situation:
     @property
     def quick(self) -> bool:
         return self.effort == "quick"
+
+    def quick_width(self, width: int) -> int:
+        """`quick` narrows its networks further on large images, so that an image costs about the same."""
+        side = math.sqrt(self.dataset.shape[1] * self.dataset.shape[2])
+        return max(8, width // (1 if side < 48 else 2 if side < 96 else 4)) if width > 8 else width
 
     def epochs_to_see(self, images: int, *, least: int, most: int) -> int:
         """Small data needs more epochs than large data to train a network as far."""

@@ -69,7 +69,7 @@ class Evaluation(Settings):
     def recipe(self, native: Recipe, protocol: Protocol | None = None) -> Recipe:
         recipe = {
             "native": native,
-            "standard": Recipe(flip=native.flip),
-            "short": Recipe(flip=native.flip, length=600, unit="steps", batch=64),
+            "standard": Recipe(**native.allowed),
+            "short": Recipe(**native.allowed, length=600, unit="steps", batch=64),
         }[protocol or self.protocol]
         return varied(recipe, length=self.epochs, unit="epochs") if self.epochs else recipe

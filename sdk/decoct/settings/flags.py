@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
+from decoct.datasets import Allowed
 from decoct.settings.base import MAX_BATCH, MAX_EPOCHS, Settings, Situation, from_switch
 from decoct.settings.recipes import PLAIN_SGD, Recipe, varied
 
@@ -30,8 +31,8 @@ class Guard(Settings):
         quick = {"pool_networks": 3, "pool_epochs": 1} if situation.quick else {}
         return {"step": self.step * situation.dataset.radius_scale, **quick}
 
-    def pool_recipe(self, flip: bool) -> Recipe:
-        return varied(PLAIN_SGD, length=self.pool_epochs, flip=flip)
+    def pool_recipe(self, allowed: Allowed) -> Recipe:
+        return varied(PLAIN_SGD, length=self.pool_epochs, **allowed)
 
 
 class WarmedUp(Settings):
@@ -96,14 +97,14 @@ class Rdc(WarmedUp):
         quick = super().derived(situation) | {"batch": 64, "views": 2, "contrast_images": 4}
         return quick if situation.quick else {}
 
-    def recipe(self, flip: bool) -> Recipe:
+    def recipe(self, allowed: Allowed) -> Recipe:
         return Recipe(
             length=self.epochs,
             batch=self.batch,
             rate=self.rate,
             schedule=self.schedule,
             augmentation="none",
-            flip=flip,
+            **allowed,
         )
 
 

@@ -77,7 +77,14 @@ class NetworkSettings(Settings):
         """As the condensing network, which `quick` narrows. `defaults` are the method's, where they apply."""
         narrow = {"width": _QUICK_WIDTHS[self.name]} if situation.quick and self.name in _QUICK_WIDTHS else {}
         own = {key: value for key, value in defaults.items() if self.name in _OPTIONS.get(key, (self.name,))}
-        return self.settled(situation, **narrow | own)
+        chosen = narrow | own
+        if situation.quick and "width" in chosen:
+            chosen["width"] = situation.quick_width(chosen["width"])
+        return self.settled(situation, **chosen)
+
+    def student(self, situation: Situation) -> Self:
+        width = _PUBLISHED[self.name]["width"]
+        return self.settled(situation, **({"width": situation.quick_width(width)} if situation.quick else {}))
 
     def or_named(self, name: NetworkName) -> Self:
         return self.model_validate({"name": name} | self.model_dump(exclude_unset=True))

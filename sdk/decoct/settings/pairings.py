@@ -32,5 +32,5 @@ def method_defaults(method: MethodSettings, rdc: Rdc | None, situation: Situatio
     """The RDC paper runs IDM from noise, with one step of the images for each of its one network."""
     if rdc is None or not isinstance(method, Idm) or situation.quick:
         return {}
-    steps = rdc.recipe(situation.dataset.flip).steps(situation.train_images)
+    steps = rdc.recipe(situation.dataset.allowed).steps(situation.train_images)
     return {"steps": steps, "networks_per_step": 1, "start": "noise"}

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from decoct.datasets import Allowed
+
 Augmentation = Literal["none", "shift", "crop", "resized-crop", "dsa", "dc", "idc", "idc-cutout"]
 # `halves` and `thirds` divide the rate by 10 after each, and `late` by 5 at 2/3 and 5/6 of the steps.
 # `learned` reads each step's rate from the set.
@@ -26,6 +28,7 @@ class Recipe(BaseModel, frozen=True):
     floor: float = 0  # the share of the rate at which `cosine` ends
     augmentation: Augmentation = "dsa"
     flip: bool = True
+    colour: bool = True
     mix: Literal["none", "cutmix", "mixup"] = "none"
     mix_chance: float = 1  # per batch
     mix_beta: float = 1  # an image's own share is drawn from Beta(mix_beta, mix_beta)
@@ -34,6 +37,10 @@ class Recipe(BaseModel, frozen=True):
     loss: Literal["cross-entropy", "squared", "divergence"] = "cross-entropy"
     temperature: float = 1  # of `divergence`
     teacher_statistics: Literal["running", "batch"] = "running"
+
+    @property
+    def allowed(self) -> Allowed:
+        return Allowed(flip=self.flip, colour=self.colour)
 
     def steps(self, images: int) -> int:
         return self.length * (-(-images // self.batch) if self.unit == "epochs" else 1)

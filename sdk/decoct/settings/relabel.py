@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
+from decoct.datasets import Allowed
 from decoct.settings.base import MAX_BATCH, Situation, by_name
 from decoct.settings.flags import WarmedUp
 from decoct.settings.networks import NamedNetwork, NetworkSettings
@@ -43,14 +44,14 @@ class DivideMix(WarmedUp):
         settled = super().settled(situation, **defaults)
         return settled.model_copy(update={"network": network.condensing(situation, narrow)})
 
-    def recipe(self, flip: bool) -> Recipe:
+    def recipe(self, allowed: Allowed) -> Recipe:
         return Recipe(
             length=self.epochs,
             batch=2 * self.batch,
             rate=self.rate,
             schedule=self.schedule,
             augmentation="crop",
-            flip=flip,
+            **allowed,
         )
 
 

@@ -30,6 +30,7 @@ class Origin(BaseModel, frozen=True):
     """What a set that Decoct made says of itself."""
 
     dataset: str
+    images: str  # the name of a built-in data set, or else the digest of its images
     train_images: int
     noise: Noise | None
     held_out: bool

@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
+from decoct.datasets import Allowed
 from decoct.settings.base import MAX_BATCH, MAX_EPOCHS, MAX_STEPS, Settings, Situation
 from decoct.settings.networks import NetworkName, NetworkSettings
 from decoct.settings.recipes import Recipe
@@ -17,7 +18,12 @@ Steps = Annotated[
 ]
 ImageRate = Annotated[float, Field(gt=0, description="The synthetic images' learning rate.")]
 RealBatch = Annotated[Batch, Field(description="Real images per class in a step.")]
-Start = Annotated[Literal["real", "noise"], Field(description="What the synthetic images start from.")]
+Start = Annotated[
+    Literal["real", "average", "noise"],
+    Field(
+        description="What the synthetic images start from. On your own data, `average` stands in for `real`."
+    ),
+]
 Tiles = Annotated[int, Field(ge=1, le=4, description="Each stored image holds this many tiles a side.")]
 Whitening = Annotated[
     float | None,
@@ -60,7 +66,7 @@ class MethodSettings(Settings):
         return {}
 
     def native_recipe(self, situation: Situation) -> Recipe:
-        return Recipe(flip=situation.dataset.flip, whiten=self.ridge is not None)
+        return Recipe(**situation.dataset.allowed, whiten=self.ridge is not None)
 
     def native_student(self, network: NetworkSettings) -> NetworkSettings | None:
         """Where the recipe is tied to the network that condensed."""
@@ -95,9 +101,9 @@ def whitening_where_it_serves(situation: Situation) -> dict[str, Any]:
     return {"whitening": None} if situation.quick or rows * columns > LARGEST_WHITENED_IMAGE else {}
 
 
-def teacher_recipe(epochs: int, flip: bool) -> Recipe:
+def teacher_recipe(epochs: int, allowed: Allowed) -> Recipe:
     """Where no paper says how."""
-    return Recipe(length=epochs, batch=64, rate=0.03, schedule="cosine", augmentation="shift", flip=flip)
+    return Recipe(length=epochs, batch=64, rate=0.03, schedule="cosine", augmentation="shift", **allowed)
 
 
 def quick_teacher_epochs(situation: Situation) -> int:

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from decoct.datasets import Allowed
 from decoct.settings.base import Situation
 from decoct.settings.methods.base import (
     Batch,
@@ -76,7 +77,7 @@ class Frepo(Synthesis):
         images = situation.dataset.classes * situation.ipc * self.tiles**2
         steps = next((steps for most, steps in _STUDENT_STEPS.items() if images <= most), _MOST_STUDENT_STEPS)
         return varied(
-            self.network_recipe(situation.dataset.flip),
+            self.network_recipe(situation.dataset.allowed),
             batch=min(images, _LARGEST_BATCH),
             length=steps,
             schedule="cosine",
@@ -86,7 +87,7 @@ class Frepo(Synthesis):
             whiten=self.whitening is not None,
         )
 
-    def network_recipe(self, flip: bool) -> Recipe:
+    def network_recipe(self, allowed: Allowed) -> Recipe:
         return Recipe(
             length=1,
             unit="steps",
@@ -96,7 +97,7 @@ class Frepo(Synthesis):
             weight_decay=0,
             schedule="constant",
             augmentation="none",
-            flip=flip,
+            **allowed,
             labels="soft",
             loss="squared",
         )

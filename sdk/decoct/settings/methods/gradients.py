@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from decoct.datasets import Allowed
 from decoct.settings.base import MAX_STEPS, Situation
 from decoct.settings.methods.base import (
     SECOND_ORDER,
@@ -56,12 +57,12 @@ class AlongTraining(Synthesis):
         return {"steps": 1000 * ipc, "image_rate": rate, "steps_per_network": ipc, "network_epochs": epochs}
 
     def native_recipe(self, situation: Situation) -> Recipe:
-        flip = situation.dataset.flip
-        return Recipe(flip=flip) if self.augments else Recipe(flip=flip, augmentation="none", length=300)
+        allowed = situation.dataset.allowed
+        return Recipe(**allowed) if self.augments else Recipe(**allowed, augmentation="none", length=300)
 
-    def network_recipe(self, flip: bool) -> Recipe:
+    def network_recipe(self, allowed: Allowed) -> Recipe:
         augmentation = "dsa" if self.augments else "none"
-        return varied(PLAIN_SGD, length=self.network_epochs, augmentation=augmentation, flip=flip)
+        return varied(PLAIN_SGD, length=self.network_epochs, augmentation=augmentation, **allowed)
 
     def work(self, classes: int, images: int, train_images: int) -> Work:
         epochs = self.network_epochs * (1 - 1 / self.steps_per_network)
@@ -83,7 +84,7 @@ class Dc(AlongTraining):
 
     def native_recipe(self, situation: Situation) -> Recipe:
         if situation.dataset.name == "mnist" and not self.augments:
-            return Recipe(flip=situation.dataset.flip, augmentation="dc")
+            return Recipe(**situation.dataset.allowed, augmentation="dc")
         return super().native_recipe(situation)
 
 
@@ -152,23 +153,27 @@ class AccDd(Synthesis):
 
     def native_recipe(self, situation: Situation) -> Recipe:
         return varied(
-            self.network_recipe(situation.dataset.flip), length=1000, unit="epochs", batch=64, schedule="late"
+            self.network_recipe(situation.dataset.allowed),
+            length=1000,
+            unit="epochs",
+            batch=64,
+            schedule="late",
         )
 
-    def network_recipe(self, flip: bool) -> Recipe:
+    def network_recipe(self, allowed: Allowed) -> Recipe:
         return Recipe(
             length=self.network_steps,
             unit="steps",
             batch=self.network_batch,
             schedule="constant",
             augmentation="idc",
-            flip=flip,
+            **allowed,
             mix="cutmix",
             mix_chance=0.5,
         )
 
-    def pretraining_recipe(self, flip: bool) -> Recipe:
-        return varied(self.network_recipe(flip), length=self.pretraining_epochs, unit="epochs")
+    def pretraining_recipe(self, allowed: Allowed) -> Recipe:
+        return varied(self.network_recipe(allowed), length=self.pretraining_epochs, unit="epochs")
 
     def preparation(self, train_images: int) -> Work:
         return Work(real_loss=self.pretrained_networks * self.pretraining_epochs * train_images)

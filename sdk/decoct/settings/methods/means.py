@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from decoct.datasets import Allowed
 from decoct.settings.base import MAX_BATCH, MAX_EPOCHS, MAX_STEPS, Situation
 from decoct.settings.methods.base import (
     ImageRate,
@@ -86,14 +87,14 @@ class Idm(Synthesis):
     def ridge(self) -> Ridge | None:
         return Ridge(self.whitening) if self.whitening else None
 
-    def network_recipe(self, flip: bool) -> Recipe:
+    def network_recipe(self, allowed: Allowed) -> Recipe:
         return Recipe(
             length=self.network_steps,
             unit="steps",
             batch=self.network_batch,
             schedule="constant",
             augmentation="none",
-            flip=flip,
+            **allowed,
         )
 
     def work(self, classes: int, images: int, train_images: int) -> Work:
@@ -131,8 +132,8 @@ class Auto(Synthesis):
             }
         return derived
 
-    def teacher_recipe(self, flip: bool) -> Recipe:
-        return teacher_recipe(self.teacher_epochs, flip)
+    def teacher_recipe(self, allowed: Allowed) -> Recipe:
+        return teacher_recipe(self.teacher_epochs, allowed)
 
     def preparation(self, train_images: int) -> Work:
         return Work(real_loss=self.teachers * self.teacher_epochs * train_images)

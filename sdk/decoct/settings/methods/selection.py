@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from decoct.datasets import Allowed
 from decoct.settings.base import Situation
 from decoct.settings.methods.base import Epochs, MethodSettings, Work, quick_teacher_epochs, teacher_recipe
 from decoct.settings.recipes import Recipe
@@ -23,8 +24,8 @@ class Coreset(MethodSettings):
     def derived(self, situation: Situation) -> dict[str, Any]:
         return {"teacher_epochs": quick_teacher_epochs(situation)} if situation.quick else {}
 
-    def teacher_recipe(self, flip: bool) -> Recipe:
-        return teacher_recipe(self.teacher_epochs, flip)
+    def teacher_recipe(self, allowed: Allowed) -> Recipe:
+        return teacher_recipe(self.teacher_epochs, allowed)
 
     def preparation(self, train_images: int) -> Work:
         return Work(trained=self.teacher_epochs * train_images)

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
+from decoct.datasets import Allowed
 from decoct.layers import is_large
 from decoct.settings.base import Situation
 from decoct.settings.methods.base import Batch, Epochs, ImageRate, Start, Steps, Synthesis, Work
@@ -62,7 +63,7 @@ class Sre2l(Synthesis):
     def native_student(self, network: NetworkSettings) -> NetworkSettings:
         return network
 
-    def teacher_recipe(self, flip: bool) -> Recipe:
+    def teacher_recipe(self, allowed: Allowed) -> Recipe:
         return Recipe(
             length=self.teacher_epochs,
             batch=self.teacher_batch,
@@ -71,12 +72,12 @@ class Sre2l(Synthesis):
             schedule="cosine",
             warmup=0,
             augmentation="resized-crop" if self.resized_crops else "crop",
-            flip=flip,
+            **allowed,
         )
 
     def native_recipe(self, situation: Situation) -> Recipe:
         student = varied(
-            self.teacher_recipe(situation.dataset.flip),
+            self.teacher_recipe(situation.dataset.allowed),
             optimizer="adamw",
             rate=1e-3,
             weight_decay=0.01,

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from decoct.datasets import Allowed
 from decoct.settings.base import Situation
 from decoct.settings.methods.base import (
     SECOND_ORDER,
@@ -72,7 +73,7 @@ class Dd(Synthesis):
             yield "network", "dd cannot differentiate through running statistics; choose another norm"
 
     def native_recipe(self, situation: Situation) -> Recipe:
-        batch, flip = situation.dataset.classes, situation.dataset.flip
+        batch, allowed = situation.dataset.classes, situation.dataset.allowed
         return varied(
             PLAIN_SGD,
             length=self.passes,
@@ -80,7 +81,7 @@ class Dd(Synthesis):
             shuffle=False,
             schedule="learned",
             augmentation="none",
-            flip=flip,
+            **allowed,
         )
 
     def native_student(self, network: NetworkSettings) -> NetworkSettings:
@@ -114,6 +115,8 @@ class Trajectories(Synthesis):
     """An expert's weights are kept after each epoch up to this one."""
     expert_batch: Batch = 256
     """Real images in a step of an expert."""
+    expert_rate: float = Field(0.01, gt=0)
+    """An expert's learning rate."""
     epoch_steps: Count | None = None
     """Steps that count as an epoch. Null is a pass over the data; under 25,000 images, 196 as on CIFAR."""
 
@@ -133,15 +136,16 @@ class Trajectories(Synthesis):
             "steps": 200,
             "image_optimizer": "adam",
             "image_rate": 0.02,
-            "student_steps": 10,
-            "synthetic_batch": 100,
-            "matched_epochs": 2,
-            "start_bound": 18,
-            "step_size": 0.03,
+            "student_steps": 20,
+            "synthetic_batch": 50,
+            "matched_epochs": 4,
+            "start_bound": 16,
+            "step_size": 0.04,
             "step_size_rate": 1e-4,
             "experts": 4,
             "kept_epochs": 20,
             "expert_batch": 64,
+            "expert_rate": 0.04,  # a set gets no better than its experts, and these have few steps
             "epoch_steps": 50,
         }
 
@@ -165,15 +169,17 @@ class Trajectories(Synthesis):
     def native_student(self, network: NetworkSettings) -> NetworkSettings:
         return network
 
-    def expert_recipe(self, flip: bool) -> Recipe:
+    def expert_recipe(self, allowed: Allowed) -> Recipe:
         length, unit = (
             self.trained_epochs * (self.epoch_steps or 1),
             "steps" if self.epoch_steps else "epochs",
         )
-        return varied(PLAIN_SGD, length=length, unit=unit, batch=self.expert_batch, flip=flip)
+        return varied(
+            PLAIN_SGD, length=length, unit=unit, batch=self.expert_batch, rate=self.expert_rate, **allowed
+        )
 
     def preparation(self, train_images: int) -> Work:
-        return Work(real_loss=self.experts * self.expert_recipe(flip=False).images_seen(train_images))
+        return Work(real_loss=self.experts * self.expert_recipe(Recipe().allowed).images_seen(train_images))
 
     def work(self, classes: int, images: int, train_images: int) -> Work:
         return Work(trained=self.steps * self.student_steps * min(images, self.synthetic_batch) * _UNROLLED)
@@ -223,7 +229,8 @@ class Datm(Trajectories):
 
     def quick(self) -> dict[str, Any]:
         return super().quick() | {
-            "first_bound": 5,
+            "first_bound": 8,
+            "label_rate": 0.2,
             "growth_steps": 50,
             "experts": 2,
             "expert_epochs": 24,

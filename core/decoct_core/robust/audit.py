@@ -1,0 +1,111 @@
+"""Which labels are probably wrong.
+
+A network that learnt the given labels predicts p̃ = Tᵀp, where p is over the true classes and T[k, y] is
+the chance that class k is labelled y. T is read off the images that the network is surest of, p follows
+by EM, and Bayes' rule gives the chance that an image's own label is wrong. No true label is used.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from decoct.settings.recipes import Recipe
+from decoct_core.data.dataset import Split
+from decoct_core.data.real import RealData
+from decoct_core.device import chunks, upload
+from decoct_core.networks.network import Network
+from decoct_core.randomness import Indices, Stream
+from decoct_core.robust.golden import class_prior, is_uneven
+from decoct_core.training import Trainer
+
+_SUREST_SHARE = 0.5
+_LEAST_ANCHORS = 5
+_UNMIXING_STEPS = 20
+_LEAST_DOUBT = 0.25
+
+
+class Auditor(Trainer):
+    """Over its second half, it averages what it predicts for each image just before learning it."""
+
+    saved = (*Trainer.saved, "votes")
+
+    def __init__(self, network: Network, recipe: Recipe, real: RealData, stream: Stream) -> None:
+        super().__init__(network, recipe, real, stream)
+        self.votes = torch.zeros(len(real), network.head.out_features, device=real.device)
+        self.first_vote = recipe.length // 2 * (self.steps // recipe.length)
+
+    def losses(self, inputs: Tensor, labels: Tensor, index: int) -> Iterator[Tensor]:
+        rows = upload(self.batch(index), inputs.device)
+        for part in chunks(len(labels), self.network.images_per_pass):
+            logits = self.network(inputs[part])
+            if index >= self.first_vote:
+                self.votes[rows[part]] += logits.detach().softmax(1)
+            yield self.criterion(logits, labels[part]) / len(labels)
+
+    def probabilities(self) -> Tensor:
+        return self.votes / self.votes.sum(1, keepdim=True)
+
+
+@dataclass(frozen=True)
+class Judge:
+    networks: Sequence[Network]
+    real: RealData
+    averaged: Tensor | None = None  # for the training images, in place of the networks' last word
+
+    def of_training_images(self) -> NDArray[Any]:
+        return (self._predicted(self.real) if self.averaged is None else self.averaged).cpu().numpy()
+
+    def of_other_images(self, split: Split) -> NDArray[Any]:
+        return (
+            self._predicted(RealData(split, self.real.preprocess, self.real.allowed, self.real.device))
+            .cpu()
+            .numpy()
+        )
+
+    def _predicted(self, real: RealData) -> Tensor:
+        rows = np.arange(len(real.given))
+        return torch.stack(
+            [real.outputs(each, rows, each.images_per_pass).softmax(1) for each in self.networks]
+        ).mean(0)
+
+
+class Verdicts(NamedTuple):
+    doubt: NDArray[Any]  # the chance that the given label is wrong
+    suggested: Indices  # the given label, unless it is suspect
+    order: Indices  # most doubted first
+
+
+def verdicts(probabilities: NDArray[Any], given: Indices) -> Verdicts:
+    """As many are suspect as give the best F1 that their own doubts lead one to expect."""
+    rows, predicted = np.arange(len(given)), probabilities.astype(np.float64).clip(min=1e-12)
+    transition, true = _transition(predicted, given), predicted
+    for _ in range(_UNMIXING_STEPS):
+        true = true * ((predicted / (true @ transition)) @ transition.T)
+    posterior = true * transition.T[given]
+    doubt = 1 - posterior[rows, given] / posterior.sum(1)
+    if is_uneven(given):  # a rare class is predicted rarely, which is no reason to doubt it
+        prior = class_prior(given, predicted.shape[1])
+        agrees = np.divide(predicted, prior, out=np.zeros_like(predicted), where=prior > 0).argmax(1) == given
+        doubt = np.where(agrees, doubt * _LEAST_DOUBT, doubt)
+
+    order = np.argsort(-doubt, kind="stable")
+    suspects = order[: 1 + np.argmax(doubt[order].cumsum() / (rows + 1 + doubt.sum()))]
+    suspects = suspects[doubt[suspects] > _LEAST_DOUBT]
+    posterior[rows, given] = -1
+    suggested = given.copy()
+    suggested[suspects] = posterior[suspects].argmax(1)
+    return Verdicts(doubt, suggested, order)
+
+
+def _transition(predicted: NDArray[Any], given: Indices) -> NDArray[Any]:
+    classes = predicted.shape[1]
+    counts = np.full((classes, classes), 1 / classes)
+    for label, claimed in enumerate(np.bincount(predicted.argmax(1), minlength=classes)):
+        surest = np.argsort(-predicted[:, label])[: max(_LEAST_ANCHORS, int(_SUREST_SHARE * claimed))]
+        counts[label] += np.bincount(given[surest], minlength=classes)
+    return np.asarray(counts / counts.sum(1, keepdims=True))

@@ -1,0 +1,27 @@
+"""A user's folder of images, without what operating systems leave in it."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+_STRAY_NAMES = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "$recycle.bin", "@eadir", "icon"}
+
+
+def is_stray(path: str) -> bool:
+    hidden = (
+        (part.startswith((".", "~$")) and part != "..") or part.strip() in _STRAY_NAMES
+        for part in path.casefold().split("/")
+    )
+    return any(hidden) or path.endswith(":Zone.Identifier")
+
+
+def walk(folder: Path, prefix: str = "", above: frozenset[str] = frozenset()) -> Iterator[tuple[str, Path]]:
+    """Each file with its path from `folder`. Links are followed, but not in a circle."""
+    if (real := os.path.realpath(folder)) in above:
+        return
+    with os.scandir(folder) as found:
+        for entry in (each for each in found if not is_stray(each.name)):
+            if entry.is_dir():
+                yield from walk(Path(entry), f"{prefix}{entry.name}/", above | {real})
+            else:
+                yield prefix + entry.name, Path(entry)

@@ -1,0 +1,32 @@
+"""A worker's slot for imports, so that none waits behind a long job."""
+
+import logging
+import os
+import threading
+from itertools import count
+
+from decoct.home import dataset_copies
+from decoct_store.store import Store
+from decoct_worker.supervisor import supervise
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+_POLLS_PER_SWEEP = 20
+
+
+def import_until(store: Store, shutting_down: threading.Event) -> None:
+    """It asks the database itself: a wake-up could be held by a slot that is busy."""
+    for poll in count():
+        if shutting_down.wait(_POLL_SECONDS):
+            return
+        try:
+            if poll % _POLLS_PER_SWEEP == 0:
+                store.datasets.drop_stale_copies(dataset_copies())
+            if store.datasets.imports.any_queued():
+                store.objects.prepare()
+                if lease := store.leases.claim("import"):
+                    supervise(lease, os.environ, shutting_down, "decoct_worker.import_child")
+        except Exception as error:  # whatever is down may be back by the next round
+            log.warning("No import can be taken now: %s", error)
+            shutting_down.wait(5)
