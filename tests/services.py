@@ -56,6 +56,7 @@ def service(command, home):
 @pytest.fixture(scope="session")
 def embedded(tmp_path_factory):
     with service("serve", tmp_path_factory.mktemp("embedded")) as process:
+        process.store = Store(ServiceSettings(storage_url=str(process.home / "objects")))
         yield process
 
 
@@ -69,6 +70,7 @@ class Lab:
 
     def __init__(self, api, stack):
         self.http, self.client, self.stack = api.http, api.client, stack
+        self.home, self.store = api.home, Store(ServiceSettings())
 
     def start_worker(self):
         return self.stack.enter_context(running([DECOCT, "worker"]))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from decoct.comparison import cells, parse_comparison
 from decoct.planner import make_plan
 from decoct.spec import parse
 
@@ -26,6 +27,13 @@ def test_every_spec_in_the_docs_and_examples_can_be_planned():
     specs = [
         *map(json.loads, blocks),
         *(json.loads(file.read_text()) for file in ROOT.glob("examples/*.json")),
+    ]
+    specs = [
+        each
+        for spec in specs
+        for each in (
+            [cell.spec.as_given() for cell in cells(parse_comparison(spec))] if "axes" in spec else [spec]
+        )
     ]
     assert len([make_plan(parse(spec)) for spec in specs]) >= 2
 

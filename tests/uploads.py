@@ -33,8 +33,8 @@ def class_folders(rows=range(18), prefix=""):
     return {f"{prefix}{CLASSES[LABELS[row]]}/img{row}.png": encoded(IMAGES[row]) for row in rows}
 
 
-def flat(prefix="images/"):
-    return {f"{prefix}img{row}.png": encoded(image) for row, image in enumerate(IMAGES)}
+def flat(prefix="images/", rows=range(18)):
+    return {f"{prefix}img{row}.png": encoded(IMAGES[row]) for row in rows}
 
 
 def table(head="file,label", line="img{row}.png,{label}", rows=range(18)):

@@ -11,8 +11,8 @@ from fastapi import HTTPException, Request
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from decoct.artifact import LARGEST_SET_BYTES
 from decoct.imports import LARGEST_UPLOAD_BYTES
-from decoct.setfile import LARGEST_SET_BYTES
 from decoct_api.problems import problem
 
 _LARGEST_JSON = 1 << 20

@@ -67,7 +67,7 @@ def correct(
     as_json: AsJson = False,
 ) -> None:
     """Make a new version with corrected labels."""
-    _show(decoct.Client().dataset(name).correct(table).wait(), as_json)
+    _show(decoct.Client().correct_dataset(name, table).wait(), as_json)
 
 
 @app.command()

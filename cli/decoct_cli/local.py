@@ -1,6 +1,7 @@
 """For `decoct run`, whose data set and source may be paths."""
 
 import hashlib
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -39,8 +40,11 @@ class LocalImport:
             )
         if self.out.resolve().is_relative_to(source.resolve()):
             raise DecoctError(f"the results would land among its images; choose an --out outside {source}")
-        self.folder = home() / "data" / "local" / self._stamp(source)
+        place = hashlib.sha256(ascii((source.resolve(), self.options)).encode()).hexdigest()[:24]
+        self.folder = home() / "data" / "local" / place / self._stamp(source)
         if not self.folder.exists():
+            for outdated in self.folder.parent.glob("[!.]*"):
+                shutil.rmtree(outdated)
             self._import(source, self.folder)
         manifest = Manifest.model_validate_json((self.folder / MANIFEST_FILE).read_bytes())
         print_import(name, manifest, str(self.folder / LEFT_OUT_FILE), to_stderr=True)
@@ -48,16 +52,11 @@ class LocalImport:
         return manifest.info(f"{source.resolve().name}/" if source.is_dir() else source.name)
 
     def _stamp(self, source: Path) -> str:
-        files = (file for _, file in walk(source) if file.exists()) if source.is_dir() else [source]
+        files = walk(source) if source.is_dir() else [("", source)]
         stamps = (
-            (
-                str(file.resolve()),
-                str(file),
-                (status := file.stat()).st_size,
-                status.st_ctime_ns,
-                self.options,
-            )
-            for file in files
+            (path, (status := file.stat()).st_size, status.st_ctime_ns, status.st_ino)
+            for path, file in files
+            if file.exists()
         )
         return (
             f"{sum(int.from_bytes(hashlib.sha256(ascii(each).encode()).digest()[:12]) for each in stamps):x}"
@@ -68,7 +67,7 @@ class LocalImport:
         from decoct_report.preview import write_sample
 
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, progress_bar() as show:
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch, progress_bar() as show:
 
             def progress(files: int) -> None:
                 if files % 100 == 1:

@@ -37,6 +37,8 @@ def run(
     plan = make_plan(parse(spec), own := LocalImport(size, out), find_source)
     if size and not own.folder:
         raise DecoctError("--size is for your own images; a built-in data set keeps its size")
+    if not dry_run and _holds_users_table(out):
+        raise DecoctError(f"{out} holds a labels.csv that is not a job's; choose another --out")
     report = None if dry_run or overwrite else _earlier_result(plan, out)
     if report is None:
         say_estimate(estimate(plan).model_dump())
@@ -49,6 +51,14 @@ def run(
     else:
         print_reports(report)
     say(f"The files are in {out}")
+
+
+def _holds_users_table(out: Path) -> bool:
+    """Such a file must not pass for an earlier result, which --overwrite removes."""
+    from decoct.report import LABELS_FILE
+    from decoct_report.files import AUDIT_PAGE
+
+    return (out / LABELS_FILE).exists() and not (out / AUDIT_PAGE).exists()
 
 
 def _earlier_result(plan: "AnyPlan", out: Path) -> "Report | None":

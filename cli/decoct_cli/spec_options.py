@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from decoct.errors import DecoctError
-from decoct.patch import as_object, assign
+from decoct.patch import as_object, assign, name_defaults
 
 Spec = dict[str, Any]
 Size = Annotated[int | None, Option(min=8, max=256, help="Scale and crop your own images to this side.")]
@@ -63,6 +63,7 @@ def build_spec(
         if switch is not None:
             assign(spec, f"augmentation.{key}", switch)
     apply_settings(spec, settings)
+    name_defaults(spec)
     return spec
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from decoct.datasets import DatasetInfo
 from decoct.plan import Plan
 from decoct.report import EvaluationResult, Report
 from decoct_core.data.real import RealData
@@ -28,14 +29,8 @@ def about_classes(plan: Plan, classes: list[str], real: RealData) -> Iterator[st
 def about_figures(report: Report) -> Iterator[str]:
     if report.plan["effort"] == "quick":
         yield "This is a preview at quick effort. Its figures are not those of the published settings."
-    if report.evaluations and (dataset := report.plan["dataset"])["digest"]:
-        if dataset["test_held_out"]:
-            yield "The test images were held out at import, so their labels are as doubtful as the rest."
-        if dataset["leaks"]:
-            yield (
-                f"{dataset['leaks']:,} of the test images are training images too, "
-                "which flatters every accuracy."
-            )
+    if report.plan["dataset"]["digest"]:
+        yield from _about_own_data(report, DatasetInfo(**report.plan["dataset"]))
     if report.baseline and report.baseline.gain <= 0:
         yield (
             f"Condensing did not help: students of this set reach {report.evaluations[0].clean.mean:.1%}, "
@@ -47,6 +42,23 @@ def about_figures(report: Report) -> Iterator[str]:
         if result.eps_curve and result.eps_curve[-1].mean > 1 / len(report.dataset.classes) + _ABOVE_CHANCE:
             last = result.eps_curve[-1]
             yield f"At ε = {last.eps:.3g}, PGD still leaves {last.mean:.0%} on {result.network}. {_HIDDEN}"
+
+
+def _about_own_data(report: Report, dataset: DatasetInfo) -> Iterator[str]:
+    if report.evaluations and dataset.test_held_out:
+        yield "The test images were held out at import, so their labels are as doubtful as the rest."
+    if report.evaluations and dataset.leaks:
+        yield f"{dataset.leaks:,} of the test images are training images too, which flatters every accuracy."
+    if report.evaluations and dataset.corrected_test_labels:
+        yield (
+            f"{dataset.corrected_test_labels:,} test labels were corrected. Any taken from an "
+            "audit unseen flatter every accuracy."
+        )
+    if report.nearest and (copies := report.nearest.near_copies):
+        yield (
+            f"{copies:,} of the set's images are near copies of real ones. Look at "
+            "audit.html before you share it."
+        )
 
 
 def _square_beats_gradients(result: EvaluationResult) -> bool:

@@ -40,7 +40,7 @@ def about_labels(sorting: Sorting, dataset: Dataset, data: Selection, out: Path)
         accuracy = (real.labels == data.true_labels).mean() if plan.knows_true_labels else None
         found["relabelling"] = Relabelling(changed=int((real.labels != real.given).sum()), accuracy=accuracy)
     if sorting.judge:
-        found["labels"] = write_suspects(sorting.judge, dataset, data, out)
+        found["labels"] = write_suspects(sorting.judge, plan, dataset, data, out)
     return found
 
 

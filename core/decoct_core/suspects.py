@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
+from decoct.plan import BasePlan
 from decoct.report import LABELS_FILE, SUSPECT_IMAGES, LabelAudit
 from decoct.spreadsheet import write_csv
 from decoct_core.data.dataset import Dataset
@@ -14,16 +15,16 @@ from decoct_core.robust.audit import Judge, verdicts
 _PICTURED = 200
 
 
-def write_suspects(judge: Judge, dataset: Dataset, data: Selection, out: Path) -> LabelAudit:
-    """A user's test labels are as doubtful as the rest, so they are judged too. Nothing learns from that."""
-    splits, files = [data.given], [f"train/{row}" for row in data.rows]
-    probabilities = [judge.of_training_images()]
-    if dataset.files:
+def write_suspects(judge: Judge, plan: BasePlan, dataset: Dataset, data: Selection, out: Path) -> LabelAudit:
+    """Test images that an import held out are as doubtful as the rest, so they are judged too."""
+    splits, probabilities = [data.given], [judge.of_training_images()]
+    files = [dataset.files[row] if dataset.files else f"train/{row}" for row in data.rows]
+    if dataset.files and plan.dataset.test_held_out:
         splits.append(dataset.test)
-        files = [*(dataset.files[row] for row in data.rows), *dataset.files[len(dataset.train) :]]
+        files += dataset.files[len(dataset.train) :]
         probabilities.append(judge.of_other_images(dataset.test))
     given, count = np.concatenate([each.labels for each in splits]), len(data.given)
-    doubt, suggested, order = verdicts(np.concatenate(probabilities), given)
+    doubt, suggested, order = verdicts(np.concatenate(probabilities), given, trained=count)
 
     names = dataset.classes
     rows = (

@@ -7,8 +7,8 @@ from alembic.config import Config
 from sqlalchemy import Connection
 
 
-def upgrade(connection: Connection) -> None:
-    """Brings the database to the newest revision, inside the connection's transaction."""
+def upgrade(connection: Connection, revision: str = "head") -> None:
+    """Brings the database to a revision, inside the connection's transaction."""
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(files(__name__)).replace("%", "%%"))
-    command.upgrade(config, "head")
+    command.upgrade(config, revision)

@@ -20,15 +20,23 @@ def import_summary(name: str, manifest: Manifest, whole_list: str) -> Group:
         f"{name}: {images:,} {'grey' if channels == 1 else 'colour'} images of "
         f"{height}×{width}, in {len(manifest.classes)} classes"
     )
-    table = Table("Class", "Train", "Test", box=box.SIMPLE_HEAD)
-    counts = list(zip(manifest.classes, manifest.train_counts, manifest.test_counts, strict=True))
+    table = Table("Label", "Class", "Train", "Test", box=box.SIMPLE_HEAD)
+    counts = list(
+        zip(
+            range(len(manifest.classes)),
+            manifest.classes,
+            manifest.train_counts,
+            manifest.test_counts,
+            strict=True,
+        )
+    )
     if len(counts) > _SHOWN_CLASSES:
         table.caption, counts = (
             "The smallest classes",
-            sorted(counts, key=lambda each: each[1])[:_SHOWN_CLASSES],
+            sorted(counts, key=lambda each: each[2])[:_SHOWN_CLASSES],
         )
-    for label, train, test in counts:
-        table.add_row(Text(_printable(label)), f"{train:,}", f"{test:,}")
+    for number, label, train, test in counts:
+        table.add_row(str(number), Text(_printable(label)), f"{train:,}", f"{test:,}")
     facts = [manifest.resize_rule, *manifest.notes]
     facts += [
         "There was no test split, so a fixed one is held out. Its labels are as doubtful as the rest."

@@ -10,6 +10,7 @@ from decoct.settings.recipes import Recipe
 CONDENSED_FILE = "condensed.safetensors"
 TEACHER_FILE = "teacher.safetensors"
 METADATA_KEY = "decoct"
+LARGEST_SET_BYTES = 1 << 30  # of one that is uploaded to be scored
 
 
 class Metadata(BaseModel):

@@ -9,14 +9,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from decoct.artifact import set_file
+from decoct.artifact import LARGEST_SET_BYTES, set_file
 from decoct.compared import Comparison
+from decoct.datasets import BUILT_IN
 from decoct.errors import DecoctError
 from decoct.home import LocalService, home
 from decoct.imported import ImportedDataset, dataset_path
-from decoct.imports import ImportOptions
+from decoct.imports import LARGEST_UPLOAD_BYTES, ImportOptions
 from decoct.job import Job
-from decoct.packing import example_chunks, file_chunks, folder_chunks
+from decoct.packing import example_chunks, file_body, file_chunks, folder_chunks, label_table
 from decoct.resources import ComparisonState, JobState
 from decoct.transport import Transport, path_of
 
@@ -57,9 +58,9 @@ class Client:
     def upload_set(self, file: str | PathLike[str]) -> str:
         """Sends a set, as safetensors or npz. Returns its id, which is a `source` for the task `evaluate`."""
         return str(
-            self._transport.upload("/sets", partial(file_chunks, set_file(Path(file))), name=Path(file).name)[
-                "id"
-            ]
+            self._transport.upload(
+                "/sets", file_body(set_file(Path(file)), LARGEST_SET_BYTES), name=Path(file).name
+            )["id"]
         )
 
     def add_dataset(
@@ -79,8 +80,9 @@ class Client:
             raise TypeError(f"add_dataset takes no option {min(unknown)!r}")
         if isinstance(source, str | PathLike):
             path = Path(source).expanduser().resolve(strict=True)
-            name = name or re.sub(r"[^\w-]+", "-", path.name.partition(".")[0] or "images").strip("-")[:64]
-            body = partial(folder_chunks if path.is_dir() else file_chunks, path)
+            own = re.sub(r"[^\w-]+", "-", path.name.partition(".")[0]).strip("-")[:60] or "images"
+            name = name or (f"my-{own}" if own in BUILT_IN else own)
+            body = partial(folder_chunks, path) if path.is_dir() else file_body(path, LARGEST_UPLOAD_BYTES)
         elif name is None:
             raise DecoctError("Images that come from memory need a name")
         else:
@@ -99,6 +101,17 @@ class Client:
     def datasets(self) -> Iterator[ImportedDataset]:
         """Every version, newest first."""
         return (ImportedDataset(self._transport, state) for state in self._transport.items("/datasets"))
+
+    def correct_dataset(self, name: str, labels: Mapping[str, str] | str | PathLike[str]) -> ImportedDataset:
+        """A new version, from right labels by file, or from a table such as a job's labels.csv."""
+        body = (
+            (lambda: [label_table(labels)])
+            if isinstance(labels, Mapping)
+            else partial(file_chunks, Path(labels))
+        )
+        return ImportedDataset(
+            self._transport, self._transport.upload(f"{dataset_path(name)}/corrections", body)
+        )
 
     def delete_dataset(self, name: str) -> None:
         """`name@version`, or all the versions of `name`."""

@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field, ValidationError
 
 from decoct.errors import Fault, SpecError, suggest
-from decoct.patch import assign, merge
+from decoct.patch import assign, merge, name_defaults
 from decoct.settings.base import Settings
 from decoct.spec import JobSpec, fault, parse
 
@@ -21,7 +21,6 @@ Text = Annotated[str, Field(min_length=1, max_length=200)]
 Patch = dict[str, Any]
 
 _FLAGS: dict[str, Patch] = {
-    "none": {},
     "guard": {"guard": True},
     "rdc": {"rdc": True},
     "dividemix": {"relabel": "dividemix"},
@@ -77,9 +76,12 @@ def cells(comparison: ComparisonSpec) -> list[Cell]:
 def _cell(comparison: ComparisonSpec, chosen: Mapping[str, tuple[str, Patch]]) -> Cell:
     spec = deepcopy(comparison.base)
     try:
-        for _, changes in chosen.values():
-            merge(spec, deepcopy(changes))
-        if isinstance(evaluation := spec.setdefault("evaluation", {}), dict):  # one protocol for all the rows
+        for axis in sorted(
+            chosen, key=lambda each: "." in each
+        ):  # a setting follows the choice of its method
+            merge(spec, deepcopy(chosen[axis][1]))
+        name_defaults(spec)
+        if spec.get("task") != "audit" and isinstance(evaluation := spec.setdefault("evaluation", {}), dict):
             evaluation.setdefault("protocol", "short" if spec.get("effort") == "quick" else "standard")
         return Cell([chosen[axis][0] for axis in comparison.row_axes], parse(spec))
     except SpecError as error:
@@ -95,13 +97,19 @@ def _choices(axis: str, values: list[Any] | dict[str, Patch]) -> Iterator[tuple[
         return
     for value in values:
         changes: Patch = {}
-        if axis != "flags":
-            assign(changes, axis, value, expand=False)
-        for flag in str(value).split("+") if axis == "flags" else ():
-            if flag not in _FLAGS:
-                raise SpecError(Fault("axes.flags", f"unknown flag {flag!r}; {suggest(flag, _FLAGS)}"))
-            changes |= _FLAGS[flag]
+        if axis == "flags":
+            # Whatever the axis names anywhere is off, unless this value names it.
+            changes = dict.fromkeys(key for each in values for key in _switches(each)) | _switches(value)
+        else:
+            assign(changes, axis, value)
         yield _label(value), changes
+
+
+def _switches(flags: object) -> Patch:
+    names = [name for name in _label(flags).split("+") if name != "none"]
+    for name in set(names) - _FLAGS.keys():
+        raise SpecError(Fault("axes.flags", f"unknown flag {name!r}; {suggest(name, ['none', *_FLAGS])}"))
+    return {key: value for name in names for key, value in _FLAGS[name].items()}
 
 
 def _label(value: object) -> str:

@@ -28,6 +28,7 @@ class DatasetInfo(BaseModel, frozen=True):
     digest: str | None = None
     images_digest: str | None = None
     test_held_out: bool = False  # it came without a test split
+    corrected_test_labels: int = 0
     leaks: int = 0  # images that are in both splits
 
     @property

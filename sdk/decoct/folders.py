@@ -4,15 +4,13 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-_STRAY_NAMES = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "$recycle.bin", "@eadir", "icon"}
+_STRAY_NAMES = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "$recycle.bin", "@eadir", "icon\r"}
 
 
 def is_stray(path: str) -> bool:
-    hidden = (
-        (part.startswith((".", "~$")) and part != "..") or part.strip() in _STRAY_NAMES
-        for part in path.casefold().split("/")
-    )
-    return any(hidden) or path.endswith(":Zone.Identifier")
+    parts = set(path.casefold().replace("\\", "/").split("/")) - {".", ".."}
+    hidden = any(part.startswith((".", "~$")) for part in parts)
+    return hidden or bool(parts & _STRAY_NAMES) or path.endswith(":Zone.Identifier")
 
 
 def walk(folder: Path, prefix: str = "", above: frozenset[str] = frozenset()) -> Iterator[tuple[str, Path]]:

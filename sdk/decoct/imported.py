@@ -1,14 +1,12 @@
 """A data set on a service."""
 
 from collections.abc import Mapping
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
 from decoct.errors import DecoctError
-from decoct.packing import file_chunks, label_table
 from decoct.resources import DatasetState, Progress
 from decoct.transport import Transport
 from decoct.waiting import wait_until_done
@@ -53,17 +51,6 @@ class ImportedDataset:
         if self.state.status != "ready":
             raise DecoctError(f"The import of {self.name} failed: {self.state.error or 'it was stopped'}")
         return self
-
-    def correct(self, labels: Mapping[str, str] | str | PathLike[str]) -> Self:
-        """A new version, from right labels by file, or from a table such as a job's labels.csv."""
-        body = (
-            (lambda: [label_table(labels)])
-            if isinstance(labels, Mapping)
-            else partial(file_chunks, Path(labels))
-        )
-        return type(self)(
-            self._transport, self._transport.upload(f"{dataset_path(self.name)}/corrections", body)
-        )
 
     def download(self, folder: str | PathLike[str]) -> list[Path]:
         """Saves a sample of each class, and the list of files left out."""

@@ -56,6 +56,7 @@ class Manifest(BaseModel):
     flip: bool
     colour: bool
     test_held_out: bool
+    corrected_test_labels: int = 0
     resize_rule: str
     left_out_count: int
     left_out: list[LeftOut]
@@ -63,9 +64,7 @@ class Manifest(BaseModel):
     notes: list[str]
 
     def info(self, name: str) -> DatasetInfo:
-        shared = self.model_dump(
-            include={"digest", "images_digest", "shape", "mean", "std", "flip", "colour", "test_held_out"}
-        )
+        shared = self.model_dump(include=DatasetInfo.model_fields.keys() - {"classes"})
         sizes = {"classes": len(self.classes), "train": sum(self.train_counts), "test": sum(self.test_counts)}
         return DatasetInfo(
             name=name, presets="cifar10", leaks=self.duplicates.across_splits, **shared, **sizes

@@ -3,7 +3,8 @@
 import csv
 import io
 import tarfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,13 @@ _CHUNK_BYTES = 1 << 20
 def file_chunks(file: Path) -> Iterator[bytes]:
     with file.open("rb") as content:
         yield from iter(lambda: content.read(_CHUNK_BYTES), b"")
+
+
+def file_body(file: Path, limit: int) -> Callable[[], Iterator[bytes]]:
+    """The service could refuse a file that is too large only after it had been sent."""
+    if file.stat().st_size > limit:
+        raise DecoctError(f"{file} is larger than {limit >> 30} GiB, which is the limit")
+    return partial(file_chunks, file)
 
 
 def folder_chunks(folder: Path) -> Iterator[bytes]:
@@ -43,7 +51,13 @@ def example_chunks(examples: Any, classes: Sequence[str] | None) -> Iterator[byt
                     f"Example {number} is a {type(pair).__name__}, not a pair of an image and its label"
                 )
             label = pair[1].item() if hasattr(pair[1], "item") else pair[1]
-            labels[f"{number}.png"] = str(classes[label] if classes and isinstance(label, int) else label)
+            if classes and isinstance(label, int):
+                if not -1 <= label < len(classes):
+                    raise DecoctError(
+                        f"Example {number} has the label {label}, but only {len(classes)} classes are named"
+                    )
+                label = [*classes, ""][label]  # −1 is none
+            labels[f"{number}.png"] = str(label)
             content = _png(pair[0], number)
             yield f"{number}.png", len(content), [content]
         yield "labels.csv", len(table := label_table(labels)), [table]
@@ -83,7 +97,7 @@ def _tar(members: Iterable[tuple[str, int | None, Iterable[bytes]]]) -> Iterator
     for name, size, chunks in members:
         header = tarfile.TarInfo(name)
         header.size, header.type = size or 0, tarfile.SYMTYPE if size is None else tarfile.REGTYPE
-        pending += header.tobuf(errors="replace")
+        pending += header.tobuf()
         for chunk in chunks:
             pending += chunk
             if len(pending) >= _CHUNK_BYTES:

@@ -12,13 +12,13 @@ def as_object(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {"name": value} if isinstance(value, str) else {}
 
 
-def assign(spec: dict[str, Any], path: str, value: object, *, expand: bool = True) -> None:
-    """Sets a key such as `method.steps`. With `expand`, a group that is missing gets its default name."""
+def assign(spec: dict[str, Any], path: str, value: object) -> None:
+    """Sets a key such as `method.steps`."""
     *groups, key = path.split(".")
     for group in groups:
         if isinstance(spec.get(group), list):
             raise SpecError(Fault(path, f"cannot reach into the list {group}; give the whole list as JSON"))
-        spec[group] = as_object(spec.get(group, _DEFAULT_NAMES.get(group) if expand else None))
+        spec[group] = as_object(spec.get(group))
         spec = spec[group]
     spec[key] = value
 
@@ -26,7 +26,7 @@ def assign(spec: dict[str, Any], path: str, value: object, *, expand: bool = Tru
 def merge(spec: dict[str, Any], changes: dict[str, Any]) -> None:
     """Settings add to those that are there, unless another method or kind of noise is named."""
     for key, value in changes.items():
-        old, new = as_object(spec.get(key, _DEFAULT_NAMES.get(key))), as_object(value)
+        old, new = as_object(spec.get(key)), as_object(value)
         another = any(tag in old and new.get(tag, old[tag]) != old[tag] for tag in ("name", "kind"))
         if isinstance(value, dict) and not another:
             merge(old, new)
@@ -35,3 +35,10 @@ def merge(spec: dict[str, Any], changes: dict[str, Any]) -> None:
             spec[key] = value
         else:  # a name or a switch leaves the settings as they are
             old.update(new)
+
+
+def name_defaults(spec: dict[str, Any]) -> None:
+    """Settings for a method that nothing has named are the default method's."""
+    for key, name in _DEFAULT_NAMES.items():
+        if isinstance(spec.get(key), dict):
+            spec[key] = {"name": name} | spec[key]

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from decoct.datasets import DatasetInfo, validation_size
-from decoct.settings.attacks import Attack
+from decoct.settings.attacks import Attack, preset_radius
 from decoct.settings.audit import Audit
 from decoct.settings.base import Effort
 from decoct.settings.evaluation import Evaluation
@@ -101,6 +101,9 @@ _BY_TASK: dict[str, type[AnyPlan]] = {"condense": Plan, "evaluate": ScoringPlan,
 
 
 def read_plan(stored: Mapping[str, Any]) -> AnyPlan:
+    if (evaluation := stored["evaluation"]) and evaluation["curvature"] is True:  # as release 0.1 stored it
+        curvature = {"spectrum_images": 0, "radius": preset_radius(DatasetInfo(**stored["dataset"]), "l2")}
+        stored = {**stored, "evaluation": evaluation | {"curvature": curvature}}
     return _BY_TASK[stored.get("task", "condense")].model_validate(stored)
 
 
@@ -117,12 +120,14 @@ def label_of(stored: Mapping[str, Any]) -> str:
     )
 
 
-def as_source(stored: Mapping[str, Any], name: str, sha256: str) -> Source:
+def as_source(stored: Mapping[str, Any], name: str, sha256: str, has_teacher: bool) -> Source:
     """The set that a job with this plan left."""
     plan = read_plan(stored)
     if isinstance(plan, ScoringPlan):
         assert plan.source is not None
-        return plan.source.model_copy(update={"name": name, "sha256": sha256, "units": "pixels"})
+        return plan.source.model_copy(
+            update={"name": name, "sha256": sha256, "units": "pixels", "has_teacher": has_teacher}
+        )
     assert isinstance(plan, Plan)
     origin = Origin(
         dataset=plan.dataset.name,
@@ -142,5 +147,6 @@ def as_source(stored: Mapping[str, Any], name: str, sha256: str) -> Source:
         shape=plan.dataset.shape,
         classes=plan.dataset.classes,
         units="pixels",
+        has_teacher=has_teacher,
         origin=origin,
     )

@@ -16,7 +16,7 @@ from decoct.settings.evaluation import Evaluation
 from decoct.settings.methods.base import Synthesis
 from decoct.settings.networks import NetworkSettings
 from decoct.settings.pairings import guard_defaults, method_defaults, rdc_defaults
-from decoct.settings.recipes import Recipe
+from decoct.settings.recipes import Recipe, varied
 from decoct.settings.relabel import DivideMix
 from decoct.settings.source import WHOLE, Source
 from decoct.spec import JobSpec, fault
@@ -118,6 +118,7 @@ def _scoring(spec: JobSpec, dataset: DatasetInfo, find_source: FindSource | None
             origin.recipe,
             spec.train_images or min(train_images, origin.train_images),
         )
+        recipe = varied(recipe, **spec.augmentation.model_dump(exclude_none=True))
         spec = spec if "noise" in spec.model_fields_set else spec.model_copy(update={"noise": origin.noise})
     situation = Situation(dataset, train_images, ipc, spec.effort, network="")
     return ScoringPlan(**_shared(spec, situation, recipe, origin.student if origin else None), source=source)

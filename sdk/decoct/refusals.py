@@ -70,6 +70,15 @@ def _scoring_faults(plan: ScoringPlan) -> Iterator[Fault]:
             yield Fault("dataset", f"this set was made from {origin.dataset}; name that")
         elif plan.holds_out and not origin.held_out:
             yield Fault("evaluation.split", "this set was made from the validation images too; use test")
+        if (
+            origin.recipe.labels == "teacher"
+            and not source.has_teacher
+            and plan.evaluation
+            and plan.evaluation.protocol == "native"
+        ):
+            yield Fault(
+                "evaluation.protocol", "this set came without the teacher that its own needs; use standard"
+            )
         if source.units != "pixels":
             yield Fault("source.units", "Decoct's own sets are in pixels; remove it")
     elif source.shape != dataset.shape:

@@ -9,13 +9,11 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 
-from decoct.artifact import METADATA_KEY, Metadata
+from decoct.artifact import LARGEST_SET_BYTES, METADATA_KEY, TEACHER_FILE, Metadata
 from decoct.errors import DecoctError
 from decoct.plan import as_source
 from decoct.resources import Artifact
 from decoct.settings.source import Source, Units
-
-LARGEST_SET_BYTES = 1 << 30
 
 _IMAGE_KEYS = ("images", "image", "data", "x", "image_syn", "images_train", "x_train")
 _LABEL_KEYS = ("labels", "label", "targets", "y", "label_syn", "labels_train", "y_train")
@@ -31,7 +29,7 @@ def describe(file: Path, name: str, label: str) -> Source:
     images, labels, metadata = read_arrays(file, label)
     checksum = Artifact.of(file).sha256
     if metadata:
-        return as_source(metadata.plan, name, checksum)
+        return as_source(metadata.plan, name, checksum, file.with_name(TEACHER_FILE).exists())
     return Source(
         name=name,
         label=label,

@@ -3,11 +3,12 @@
 import re
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from decoct.datasets import BUILT_IN, DatasetInfo
 from decoct.errors import DecoctError, Fault, SpecError, suggest
@@ -27,6 +28,8 @@ _STATUSES = {
     "failed": "failed",
     "cancelled": "failed",
 }
+# A deleted version keeps its row, so that its number is never that of other images.
+_ALIVE = sa.exists().where(jobs.c.id == datasets.c.id)
 
 
 def check_name(name: str) -> None:
@@ -74,12 +77,15 @@ class Datasets:
     def versions(self, reference: str) -> list[DatasetState]:
         """All of a `name`, newest first, or the one of `name@version`."""
         name, at, version = reference.partition("@")
-        query = sa.select(datasets).where(datasets.c.name == name).order_by(datasets.c.version.desc())
+        query = sa.select(datasets).where(datasets.c.name == name, _ALIVE).order_by(datasets.c.version.desc())
         with self.database.reading() as connection:
             rows = connection.execute(query).mappings().all() if _NAME.fullmatch(name) else []
             if found := [row for row in rows if not at or str(row["version"]) == version]:
                 return [self._state(row) for row in found]
-            names = [*BUILT_IN, *connection.scalars(sa.select(datasets.c.name).distinct().limit(50))]
+            names = [
+                *BUILT_IN,
+                *connection.scalars(sa.select(datasets.c.name).where(_ALIVE).distinct().limit(50)),
+            ]
         mend = (
             f"its versions are {', '.join(str(row['version']) for row in rows)}"
             if rows
@@ -104,7 +110,7 @@ class Datasets:
 
     def page(self, before: int | None, limit: int) -> Page[DatasetState]:
         with self.database.reading() as connection:
-            return page(connection, datasets, self._state, before, limit)
+            return page(connection, datasets, self._state, before, limit, _ALIVE)
 
     def delete(self, reference: str) -> None:
         """With all that was cached from it. Finished jobs keep their own files."""
@@ -126,7 +132,7 @@ class Datasets:
                     f"The import of {state.reference} is being stopped; delete it again in a few seconds"
                 )
             self.objects.delete_under(cache_prefix(state.id))
-            self.imports.delete(state.id, sa.delete(datasets).where(datasets.c.id == state.id))
+            self.imports.delete(state.id)
 
     def fetch(self, reference: str, digest: str | None, copies: Path) -> tuple[str, Path]:
         """The import's id, and this machine's copy of its files."""
@@ -152,7 +158,11 @@ class Datasets:
         """Removes this machine's copies of data sets that have been deleted."""
         here = {each.name: each for each in copies.glob("[!.]*") if each.is_dir()}
         with self.database.reading() as connection:
-            alive = set(connection.scalars(sa.select(datasets.c.id).where(datasets.c.id.in_(here))))
+            alive = set(connection.scalars(sa.select(datasets.c.id).where(datasets.c.id.in_(here), _ALIVE)))
+        if drafts := list(copies.glob(".*")):  # of a download that was killed, unless it has the lock
+            with suppress(Timeout), FileLock(copies / "lock", blocking=False):
+                for draft in drafts:
+                    shutil.rmtree(draft, ignore_errors=True)
         for import_id in here.keys() - alive:
             shutil.rmtree(here[import_id], ignore_errors=True)
 

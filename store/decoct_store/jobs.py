@@ -106,7 +106,7 @@ class Jobs:
                 raise Conflict(f"Job {job_id} is being cancelled; retry it once it has stopped")
             return job
 
-    def delete(self, job_id: str, *with_it: sa.Delete) -> None:
+    def delete(self, job_id: str) -> None:
         """The files go first: if storage is down, the job stays and can be deleted again."""
         with self.database.writing() as connection:
             status = self._find(connection, job_id, lock=True).status
@@ -116,8 +116,7 @@ class Jobs:
                 self._change(connection, job_id, status="cancelled", cancel_requested=True)
         self.objects.delete_under(job_prefix(job_id))
         with self.database.writing() as connection:
-            for statement in (*with_it, sa.delete(jobs).where(jobs.c.id == job_id)):
-                connection.execute(statement)
+            connection.execute(sa.delete(jobs).where(jobs.c.id == job_id))
 
     def _change(self, connection: sa.Connection, job_id: str, **values: Any) -> JobState:
         row = change(self.database, connection, jobs.c.id == job_id, **values)

@@ -74,7 +74,7 @@ class Sets:
             for file in (CONDENSED_FILE, TEACHER_FILE)
             if file in checksums
         }
-        return as_source(job["plan"], name, checksums[CONDENSED_FILE]), keys
+        return as_source(job["plan"], name, checksums[CONDENSED_FILE], TEACHER_FILE in keys), keys
 
 
 def _key(set_id: str) -> str:

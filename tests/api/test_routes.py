@@ -24,7 +24,12 @@ def test_every_route_but_health_needs_the_token(embedded, finished_job, header):
         assert len(routes) >= 10
         for method, path in routes:
             url = path.format(
-                job_id=finished_job.id, name="report.json", comparison_id="a", kind="md", set_id="a"
+                job_id=finished_job.id,
+                name="report.json",
+                comparison_id="a",
+                kind="md",
+                set_id="a",
+                file="preview.png",
             )
             assert stranger.request(method, url, json=TINY).status_code == 401, url
         assert stranger.get("/healthz").json()["status"] == "ok"

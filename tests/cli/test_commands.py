@@ -95,7 +95,7 @@ def test_an_interrupted_run_goes_on_to_the_same_result(spec_file, tmp_path, home
     for out in ("resumed", "whole"):
         assert decoct("run", spec_file, "--out", tmp_path / out).returncode == 0
     assert torch.equal(load(tmp_path / "resumed").images, load(tmp_path / "whole").images)
-    assert len(list((tmp_path / "resumed").iterdir())) == 5
+    assert len(list((tmp_path / "resumed").iterdir())) == 6
 
 
 def test_a_result_is_replaced_only_on_request(spec_file, tmp_path):

@@ -75,6 +75,7 @@ FORMS = {
     "npz of floats, channels first": npz(
         X=IMAGES.transpose(0, 3, 1, 2) / 255, y=np.eye(3)[LABELS], classes=CLASSES
     ),
+    "npz in parts": npz(x1=IMAGES[:5], y1=NAMES[:5], x2=IMAGES[5:], y2=NAMES[5:], image_ids=LABELS),
     "npz of 16 bits": npz(
         images=IMAGES.astype(np.uint16) * 257, labels=LABELS.astype(float), class_names=CLASSES
     ),
@@ -94,6 +95,7 @@ SPLIT_FORMS = {
         "l.csv": table("file,label,split", "img{row}.png,{label},train", TRAIN)
         + table("", "img{row}.png,{label},Test", TEST)
     },
+    "a table for both": flat("train/", TRAIN) | flat("test/", TEST) | {"train_test_labels.csv": table()},
     "shards": {
         "data/train-0-of-2.parquet": parquet(range(5)),
         "data/train-1-of-2.parquet": parquet(range(5, 12)),
@@ -163,9 +165,49 @@ def test_labels_with_gaps_are_three_classes_with_those_names():
     assert imported(npz(images=IMAGES, labels=np.array([17, 0, 4])[LABELS]))[0].classes == ["0", "4", "17"]
 
 
-def test_a_class_may_be_called_train():
-    files = renamed(class_folders(), lambda name: name.replace("cat/", "train/"))
-    assert imported(files)[0].classes == ["café", "train", "猫"]
+@pytest.mark.parametrize("name", ["train", "Icon"])
+def test_a_class_may_be_called_like_a_split_or_a_stray(name):
+    files = renamed(class_folders(), lambda path: path.replace("cat/", f"{name}/")) | {"Icon\r": b""}
+    manifest, _ = imported(files)
+    assert (manifest.classes, manifest.left_out) == (["café", name, "猫"], [])
+
+
+def test_names_in_another_encoding_stay_apart_and_merged_spellings_are_named():
+    files = renamed(class_folders(), lambda path: path.replace("cat", "B\udce4r").replace("café", "B\udcf6r"))
+    assert imported(files)[0].classes == ["B%E4r", "B%F6r", "猫"]
+    manifest, _ = imported(class_folders() | {"Cat/one.png": encoded(IMAGES[0])})
+    assert (manifest.classes, manifest.notes) == (["café", "cat", "猫"], ["'Cat' and 'cat' are one class."])
+    western = flat() | {"l.csv": table().replace("猫", "Bär").encode("cp1252")}
+    assert imported(western)[0].classes == ["Bär", "café", "cat"]
+
+
+def test_a_column_that_counts_the_rows_is_not_taken_for_the_files():
+    files = {f"{row}.png": encoded(image) for row, image in enumerate(IMAGES)}
+    lines = [
+        f"{number},{row},{NAMES[row]}" for number, row in enumerate([99, *reversed(range(18))]) if row != 99
+    ]
+    assert (
+        imported(files | {"l.csv": "\n".join([",id,label", "0,99,cat", *lines])})[0].digest
+        == imported(class_folders())[0].digest
+    )
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        class_folders(prefix="train/") | {"test/unknown/1.png": encoded(IMAGES[0] // 2)},
+        flat("train/")
+        | {
+            "train.csv": table(),
+            "test/1.png": encoded(IMAGES[0] // 2),
+            "sample_submission.csv": "id,label\n1,cat",
+        },
+        flat("train/") | {"train.csv": table() + "lost.png,cat\n", "test/lost.png": encoded(IMAGES[0] // 2)},
+    ],
+    ids=["one folder", "placeholders", "a namesake"],
+)
+def test_test_images_without_true_labels_are_left_out(files):
+    assert imported(files)[0].digest == imported(class_folders())[0].digest
 
 
 def rotated_by_the_camera(image):
@@ -279,6 +321,8 @@ def test_duplicates_are_reported_and_a_made_split_keeps_them_together():
             flat() | {"l.csv": table("file,label,split", "img{row}.png,{label},later")},
             "the split 'later' is not",
         ),
+        (npz(images=IMAGES.astype(np.uint16) * 16, labels=LABELS), "run from 0 to 4080"),
+        ({f"{n % 2}/{n}.png": encoded(GREY.astype(np.uint16) * n) for n in range(8, 16)}, "12 bits at most"),
         (npz(a=IMAGES), "needs arrays such as images and labels"),
         (npz(images=IMAGES, labels=LABELS[:5]), "but its labels"),
         (npz(images=IMAGES, labels=np.ones((18, 3))), "several labels"),
@@ -403,6 +447,8 @@ def test_corrections_change_only_the_labels_that_they_name(corrected, text):
             "line 2: the data set has no file 'cat/img99.png'",
         ),
         ("file,label\ncat/img0.png,cat", "changes no label"),
+        ("file,given,suggested\ncat/img0.png,café,café", "changes no label"),
+        ("file,given,suggested\ncat/img0.png,café,猫", "this audit was of other labels"),
     ],
 )
 def test_a_faulty_correction_is_refused(corrected, text, message):

@@ -103,3 +103,14 @@ def test_the_whole_data_is_scored_under_its_noisy_labels():
     )
     assert clean.evaluations[0].clean.mean > 0.9 > 0.1 > noisy.evaluations[0].clean.mean
     assert (clean.evaluations[0].recipe.length, clean.baseline, clean.set_bytes) == (40, None, 0)
+
+
+def test_a_set_without_its_teacher_is_scored_only_with_hard_labels_and_as_the_job_asks(tmp_path):
+    run(small_spec("sre2l"), out=tmp_path)
+    (tmp_path / "teacher.safetensors").unlink()
+    with pytest.raises(SpecError, match="came without the teacher"):
+        score(tmp_path)
+    report = score(
+        tmp_path, evaluation=EVALUATION | {"protocol": "standard"}, augmentation={"flip": False}
+    ).report
+    assert not report.evaluations[0].recipe.flip

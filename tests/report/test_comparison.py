@@ -41,6 +41,19 @@ def test_axes_change_only_what_they_name():
     assert made["dc", "none", "guard+rdc", "5"].noise is None
 
 
+def test_a_flag_on_the_axis_is_off_where_it_is_not_named_and_settings_follow_their_method():
+    made = specs(
+        {"rdc": {"mix": 0.5}, "guard": True, "method": {"real_batch": 5}},
+        **{"method.steps": [7]},
+        method=["dm"],
+        flags=["none", "rdc"],
+    )
+    off, on = made.values()
+    assert (off.rdc, on.rdc.mix, off.guard is not None) == (None, 0.5, True)
+    assert (off.method.name, off.method.steps, off.method.real_batch) == ("dm", 7, 5)
+    assert make_plan(specs({"task": "audit"}, seed=[0])[()]).audit
+
+
 @pytest.mark.parametrize(("effort", "protocol"), [("full", "standard"), ("quick", "short")])
 def test_all_rows_get_one_protocol(effort, protocol):
     made = specs({"effort": effort}, method=["dc", "sre2l", "frepo"])

@@ -10,6 +10,7 @@ from decoct.condensed import load
 from decoct.plan import AnyPlan
 from decoct.preprocess import Preprocess
 from decoct.settings.attacks import pgd_of
+from decoct.settings.recipes import varied
 from decoct_core.data.dataset import Split
 from decoct_core.data.real import RealData
 from decoct_core.data.whitening import fit_preprocess
@@ -24,7 +25,9 @@ class Courses:
     def __init__(self, folder: Path, given: Split, plan: AnyPlan, device: torch.device) -> None:
         self.folder, self.given, self.plan, self.device = folder, given, plan, device
         self.condensed = load(folder) if (folder / CONDENSED_FILE).exists() else None
-        self.native = self.condensed.metadata.recipe if self.condensed else plan.recipe
+        self.native = (
+            varied(self.condensed.metadata.recipe, **plan.recipe.allowed) if self.condensed else plan.recipe
+        )
 
     def of(self, cohort: Cohort) -> Course:
         recipe, condensed, evaluation = cohort.recipe, self.condensed, self.plan.evaluation

@@ -70,10 +70,10 @@ def _columns(schema: Any, name: str) -> tuple[str, str, list[str]]:
 
 
 def _label(given: object, classes: list[str], path: str) -> str:
-    """Empty for none, which Hugging Face writes as −1."""
+    """Empty for none, which Hugging Face writes as −1 where it names the classes."""
     if isinstance(given, list | dict):
         raise DecoctError(f"{path} has several labels, and Decoct takes one for each image")
-    if given is None or given == -1 or given != given:
+    if given is None or (classes and given == -1) or given != given:
         return ""
     if classes and isinstance(given, int | float):
         if given not in range(len(classes)):
@@ -95,7 +95,8 @@ def npz_items(file: Path, name: str, tally: Tally, scratch: Path) -> Iterator[It
                 raise DecoctError(
                     f"{key} in {name} is not a plain array of numbers or text, and Decoct unpickles nothing"
                 ) from error
-    images, labels = (_by_split(arrays, words) for words in (_IMAGE_WORDS, _LABEL_WORDS))
+    images = _by_split([key for key, each in arrays.items() if each.ndim > 2], _IMAGE_WORDS, name)
+    labels = _by_split([key for key, each in arrays.items() if each.ndim <= 2], _LABEL_WORDS, name)
     if not images or images.keys() - labels.keys():
         raise DecoctError(
             f"{name} needs arrays such as images and labels, or train_images and "
@@ -105,22 +106,28 @@ def npz_items(file: Path, name: str, tally: Tally, scratch: Path) -> Iterator[It
         _label(each, [], name)
         for each in arrays.get("classes", arrays.get("class_names", np.empty(0))).tolist()
     ]
+    scale = _scale([arrays[key] for key in images.values()], name)
     for split, key in images.items():
         pictures, given, where = arrays[key], arrays[labels[split]], f"{name}/{key}"
         if given.shape[:1] != pictures.shape[:1] or not given.ndim:
             raise DecoctError(f"{where} has the shape {pictures.shape}, but its labels {given.shape}")
         tally.add(0, len(pictures))
         for number, (pixels, label) in enumerate(
-            zip(_levels(pictures, where), _one_each(given, where), strict=True)
+            zip(_levels(pictures, scale, where), _one_each(given, where), strict=True)
         ):
             path = f"{where}/{number}"
             yield Item(path, pixels, _label(label.item(), classes, path), split_in(split) or split_in(name))
 
 
-def _by_split(arrays: dict[str, NDArray[Any]], words: set[str]) -> dict[str, str]:
+def _by_split(keys: list[str], words: set[str], name: str) -> dict[str, str]:
     """The keys with one of the words, by the rest of their name."""
-    parts = {key: set(re.split(r"[^a-z]+", key.lower())) for key in arrays}
-    return {" ".join(sorted(each - words)): key for key, each in parts.items() if each & words}
+    found: dict[str, str] = {}
+    for key in keys:
+        if (parts := set(re.findall(r"[a-z]+|[0-9]+", key.lower()))) & words:
+            other = found.setdefault(" ".join(sorted(parts - words)), key)
+            if other != key:
+                raise DecoctError(f"{name} has both {other} and {key}; keep one")
+    return found
 
 
 def _one_each(labels: NDArray[Any], where: str) -> NDArray[Any]:
@@ -131,7 +138,7 @@ def _one_each(labels: NDArray[Any], where: str) -> NDArray[Any]:
     return np.asarray(labels.argmax(1))
 
 
-def _levels(images: NDArray[Any], where: str) -> Iterator[NDArray[np.uint8]]:
+def _levels(images: NDArray[Any], scale: float, where: str) -> Iterator[NDArray[np.uint8]]:
     """H×W or H×W×C, in 8 bits."""
     if images.ndim == 4 and images.shape[3] > 4 >= images.shape[1]:
         images = images.transpose(0, 2, 3, 1)
@@ -143,15 +150,22 @@ def _levels(images: NDArray[Any], where: str) -> Iterator[NDArray[np.uint8]]:
         raise DecoctError(
             f"{where} is {'×'.join(map(str, images.shape))} of {images.dtype}, not 2-D images of numbers"
         )
-    scale = 1.0 if images.dtype == np.uint8 or not images.size else _scale(images, where)
     for image in images[..., 0] if images.ndim == 4 and images.shape[3] == 1 else images:
         yield np.array(image) if images.dtype == np.uint8 else (image * scale).round().astype(np.uint8)
 
 
-def _scale(images: NDArray[Any], where: str) -> float:
-    least, most = float(images.min()), float(images.max())
-    if not 0 <= least <= most <= (65535 if images.dtype.kind == "u" else 255) or 1.001 < most < 20:
-        raise DecoctError(
-            f"{where} runs from {least:g} to {most:g}; scale it to [0, 1] or to 0–255, without normalising"
-        )
-    return 255 if most <= 1.001 else 1 if most <= 255 else 1 / 257
+def _scale(arrays: list[NDArray[Any]], name: str) -> float:
+    """One for all the splits that are not bytes already."""
+    others = [each for each in arrays if each.dtype != np.uint8 and each.dtype.kind in "biuf" and each.size]
+    least, most = (
+        min((each.min() for each in others), default=0),
+        max((each.max() for each in others), default=0),
+    )
+    if least >= 0 and all(np.isfinite(each.max()) for each in others):
+        for lowest, white in ((0, 1), (20, 255), (4096, 65535)):
+            if lowest <= most <= white + 1e-3:
+                return 255 / white
+    raise DecoctError(
+        f"The images of {name} run from {least:g} to {most:g}; scale them to "
+        "0–1 or 0–255, without normalising"
+    )

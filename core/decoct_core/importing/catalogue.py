@@ -1,9 +1,8 @@
 """Everything that an import has read so far, in a scratch database, so that memory does not grow with it."""
 
 import hashlib
-import os
 import sqlite3
-from itertools import takewhile
+from itertools import product
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -18,7 +17,7 @@ from decoct_core.importing.tables import AmbiguousName
 _SCHEMA = """
 PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -32000;
 CREATE TABLE images (
-    id INTEGER PRIMARY KEY, path TEXT, folder TEXT, name TEXT, stem TEXT,
+    id INTEGER PRIMARY KEY, path TEXT, folder TEXT, tail TEXT, bare_tail TEXT,
     label TEXT, split TEXT, class INTEGER, grey INTEGER, hash BLOB,
     original_height INTEGER, original_width INTEGER, height INTEGER, width INTEGER, offset INTEGER
 );
@@ -33,16 +32,19 @@ class Catalogue:
         self.db = sqlite3.connect(scratch / "catalogue.db")
         self.db.executescript(_SCHEMA)
         self.pixels, self.end = (scratch / "pixels").open("w+b"), 0
+        self.has_16_bits = False
 
     def close(self) -> None:
         self.db.close()
         self.pixels.close()
 
     def add(self, item: Item, picture: Picture) -> None:
-        path = PurePosixPath(item.path)
-        names = item.path, item.path.rpartition("/")[0], path.name.casefold(), path.stem.casefold()
+        bare = item.path.removesuffix(PurePosixPath(item.path).suffix)
+        names = item.path, item.path.rpartition("/")[0], _backwards(item.path), _backwards(bare)
+        self.has_16_bits |= picture.had_16_bits
         self.db.execute(
-            "INSERT INTO images (path, folder, name, stem, label, split, original_height, original_width, "
+            "INSERT INTO images (path, folder, tail, bare_tail, label, split, "
+            "original_height, original_width, "
             "grey, hash, height, width, offset) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (*names, item.label, item.split, *picture.original, *self._stored(picture.pixels)),
         )
@@ -71,34 +73,35 @@ class Catalogue:
         return grey, hashlib.sha256(content).digest()[:16], pixels.shape[0], pixels.shape[1], offset
 
     def index_names(self) -> None:
-        self.db.executescript("CREATE INDEX by_name ON images (name); CREATE INDEX by_stem ON images (stem)")
+        self.db.executescript(
+            "CREATE INDEX tails ON images (tail); CREATE INDEX bare_tails ON images (bare_tail)"
+        )
 
     def find(self, cell: str, split: str | None = None) -> int | None:
-        """The image that a table's cell names, with or without its folders and its extension."""
-        name = clean_path(cell).rpartition("/")[2].casefold()
-        for column in ("name", "stem"):
-            if found := self.db.execute(
-                f"SELECT id, path FROM images WHERE {column} = ?", (name,)
-            ).fetchall():
-                return _closest(found, cell, split)
+        """The image whose path ends as most of a table's cell does, with or without its extension."""
+        parts = clean_path(cell).split("/")
+        for dropped, column in product(range(len(parts)), ("tail", "bare_tail")):
+            start = _backwards("/".join(parts[dropped:]))
+            query = f"SELECT id, path FROM images WHERE {column} >= ? AND {column} < ? LIMIT 10"
+            if found := self.db.execute(query, (start, start[:-1] + "0")).fetchall():  # 0 follows the slash
+                return None if dropped and len(found) > 1 else _closest(found, cell, split)
         return None
+
+
+def _backwards(path: str) -> str:
+    """So that an index can find a path by its end."""
+    return f"/{path}".casefold()[::-1]
 
 
 def _closest(found: list[tuple[int, str]], cell: str, split: str | None) -> int | None:
-    """Between files of one name the cell's folders decide, then its letter case, and then the table's split.
-
-    A cell whose folder is not that of any of them names none, unless there is just one.
-    """
+    """Between files of one name their letter case decides, and then the table's split."""
     wanted = clean_path(cell)
-
-    def fit(path: str) -> tuple[int, bool, bool]:
-        ours, theirs = (each.casefold().split("/")[-2::-1] for each in (path, wanted))
-        shared = sum(takewhile(bool, map(str.__eq__, ours, theirs)))
-        return shared, path.endswith(wanted), split is not None and split_of_folder(path) == split
-
-    (best, path, image), *others = sorted(((fit(path), path, image) for image, path in found), reverse=True)
-    if others and "/" in wanted and not best[0]:
-        return None
+    ranked = (
+        ((path.endswith(wanted), split is not None and split_of_folder(path) == split), path, image)
+        for image, path in found
+    )
+    (best, path, image), *others = sorted(ranked, reverse=True)
     if others and others[0][0] == best:
         raise AmbiguousName(f"{cell!r} could be {path} or {others[0][1]}; give more of its path")
-    return image
+    crosses = {split_of_folder(path), split_of_folder(wanted) or split} == {"train", "test"}
+    return None if crosses and (split_of_folder(wanted) or split == "train") else image

@@ -2,6 +2,7 @@
 
 import gzip
 import lzma
+import re
 import stat
 import tarfile
 import unicodedata
@@ -39,7 +40,10 @@ class Entry(NamedTuple):
 
 def clean_path(path: str) -> str:
     """The same for a name from any system."""
-    text = unicodedata.normalize("NFC", path.encode(errors="replace").decode()).replace("\0", "")
+    spelt = re.sub(
+        "[\0\ud800-\udfff]", lambda stray: f"%{ord(stray[0]) & 0xFF:02X}", path
+    )  # bytes that are not UTF-8
+    text = unicodedata.normalize("NFC", spelt)
     return "/".join(
         part.strip() for part in text.replace("\\", "/").split("/") if part.strip() not in ("", ".")
     )
@@ -57,8 +61,8 @@ def entries(source: Path, name: str) -> Iterator[Entry]:
     tally = Tally()
     for entry in found:
         tally.add(entry.size)
-        if not is_stray(path := clean_path(entry.path)):
-            yield entry._replace(path=path)
+        if not is_stray(entry.path):
+            yield entry._replace(path=clean_path(entry.path))
 
 
 def _plain(path: str, file: Path) -> Entry:

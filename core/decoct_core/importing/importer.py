@@ -18,6 +18,7 @@ from decoct_core.importing.reading import read_source
 from decoct_core.importing.stored import Row, finish, write_left_out
 
 _SMALLEST_SIDE = 8
+_TWELVE_BITS = 16  # their white, once 16 bits are scaled to 8
 # By content alone, so that the same images give the same data set whatever their names and order.
 _IN_ORDER = "FROM images ORDER BY split = 'test', class, hash, path"
 
@@ -33,7 +34,7 @@ def import_dataset(
     with tempfile.TemporaryDirectory(dir=out) as scratch, closing(Catalogue(Path(scratch))) as catalogue:
         tables = read_source(source, name, options.size, catalogue, Path(scratch), progress)
         notes = list(assign_labels(catalogue, tables))
-        classes = number_classes(catalogue)
+        classes = number_classes(catalogue, notes)
         _refuse_too_little(catalogue, name, classes)
         size, resize_rule = _choose_size(catalogue, options.size)
         catalogue.resize(size)
@@ -90,7 +91,7 @@ def _choose_size(catalogue: Catalogue, asked: int | None) -> tuple[tuple[int, in
 
 def _write_images(catalogue: Catalogue, channels: int, file: Path) -> tuple[str, list[float], list[float]]:
     """Returns their digest, and each channel's mean and deviation over the training images."""
-    content, sums, pixels = hashlib.sha256(), np.zeros((2, channels), np.int64), 0
+    content, sums, pixels, brightest = hashlib.sha256(), np.zeros((2, channels), np.int64), 0, 0
     rows = catalogue.db.execute(f"SELECT split, height, width, offset {_IN_ORDER}")
     with file.open("wb") as output:
         for split, group in groupby(rows, key=lambda row: row[0]):
@@ -98,11 +99,16 @@ def _write_images(catalogue: Catalogue, channels: int, file: Path) -> tuple[str,
                 images = np.ascontiguousarray(np.stack(block).transpose(0, 3, 1, 2)[:, :channels])
                 output.write(images.data)
                 content.update(images.data)
+                brightest = max(brightest, int(images.max()))
                 if split == "train":
                     sums += [
                         each.sum((0, 2, 3), np.int64) for each in (images, np.square(images, dtype=np.uint16))
                     ]
                     pixels += images[:, 0].size
+    if catalogue.has_16_bits and brightest <= _TWELVE_BITS:
+        raise DecoctError(
+            "The 16-bit images use 12 bits at most, and would be all but black; scale them to 65,535"
+        )
     mean, square = sums / max(1, pixels)
     std = np.sqrt(np.maximum(square - mean**2, 1))  # a constant channel must not divide by zero
     return content.hexdigest(), (mean / 255).round(4).tolist(), (std / 255).round(4).tolist()

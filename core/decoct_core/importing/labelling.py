@@ -20,7 +20,7 @@ _MOST_TEST_IMAGES = 10_000
 def clean_label(text: str) -> str:
     """A spreadsheet or a float array may have turned 3 into 3.0."""
     label = " ".join(unicodedata.normalize("NFC", text).split())
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", label)
+    return re.sub(r"^(\d+)[.,]00?$", r"\1", label)
 
 
 def assign_labels(catalogue: Catalogue, tables: Mapping[str, bytes]) -> Iterator[str]:
@@ -29,7 +29,9 @@ def assign_labels(catalogue: Catalogue, tables: Mapping[str, bytes]) -> Iterator
     if tables:
         catalogue.index_names()
     for name in sorted(tables):
-        if _apply_table(catalogue, name, tables[name]):
+        if "submission" in name.casefold().rpartition("/")[2]:
+            catalogue.leave_out(name, "a competition's form, whose labels are placeholders")
+        elif _apply_table(catalogue, name, tables[name]):
             used.append(name)
     folders = [folder for (folder,) in db.execute("SELECT DISTINCT folder FROM images WHERE label IS NULL")]
     if used:
@@ -45,12 +47,20 @@ def assign_labels(catalogue: Catalogue, tables: Mapping[str, bytes]) -> Iterator
             "= images.folder) WHERE label IS NULL"
         )
     reason = (
-        "in no label table, or with an empty label" if used else "without a label: it lies in no class folder"
+        "in no label table, or with an empty label" if used else "without a label, from a folder or otherwise"
     )
-    db.execute(
-        "INSERT INTO left_out SELECT path, ? FROM images WHERE trim(coalesce(label, '')) = ''", (reason,)
-    )
-    db.execute("DELETE FROM images WHERE trim(coalesce(label, '')) = ''")
+    _leave_out(catalogue, "trim(coalesce(label, '')) = ''", reason)
+    db.create_function("folded", 1, lambda label: clean_label(label).casefold())
+    labels = "SELECT folded(label) FROM (SELECT DISTINCT label FROM images WHERE {})"
+    trained = set(db.execute(labels.format("coalesce(split, 'train') = 'train'")))
+    for condition in ("split = 'val'", "split = 'test'") if trained else ():
+        if not trained.intersection(db.execute(labels.format(condition))):  # such as test/unknown
+            _leave_out(catalogue, condition, "in a split that shares no class with the training images")
+
+
+def _leave_out(catalogue: Catalogue, condition: str, reason: str) -> None:
+    catalogue.db.execute(f"INSERT INTO left_out SELECT path, ? FROM images WHERE {condition}", (reason,))
+    catalogue.db.execute(f"DELETE FROM images WHERE {condition}")
 
 
 def _apply_table(catalogue: Catalogue, name: str, content: bytes) -> bool:
@@ -84,7 +94,7 @@ def _apply_table(catalogue: Catalogue, name: str, content: bytes) -> bool:
     return applied
 
 
-def number_classes(catalogue: Catalogue) -> list[str]:
+def number_classes(catalogue: Catalogue, notes: list[str]) -> list[str]:
     """Spellings that differ only in letter case are one class, under the commonest. Numbers sort by value."""
     counted = catalogue.db.execute(
         "SELECT label, count(*) FROM images GROUP BY label LIMIT ?", (10 * MOST_CLASSES,)
@@ -100,6 +110,11 @@ def number_classes(catalogue: Catalogue) -> list[str]:
     numbers = {label: keys.index(clean_label(label).casefold()) for label, _ in counted}
     catalogue.db.create_function("class_of", 1, numbers.__getitem__)
     catalogue.db.execute("UPDATE images SET class = class_of(label)")
+    notes += [
+        f"{' and '.join(map(repr, sorted(each)))} are one class."
+        for each in spellings.values()
+        if len(each) > 1
+    ]
     return [spellings[key].most_common(1)[0][0] for key in keys]
 
 

@@ -28,7 +28,8 @@ def split_named(name: str) -> str | None:
 def split_in(path: str) -> str | None:
     """The split that a file's name mentions, as in `train-00000-of-00002.parquet`, or else its folder's."""
     words = re.split(r"[^a-z]+", path.rpartition("/")[2].casefold())
-    return next(filter(None, map(_SPLITS.get, words)), None) or split_of_folder(path)
+    mentioned = {_SPLITS[word] for word in words if word in _SPLITS}
+    return mentioned.pop() if len(mentioned) == 1 else split_of_folder(path)
 
 
 def split_of_folder(path: str) -> str | None:

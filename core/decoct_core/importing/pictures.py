@@ -37,6 +37,7 @@ class Unreadable(Exception):
 class Picture(NamedTuple):
     pixels: NDArray[np.uint8]  # H×W×3
     original: tuple[int, int]  # height and width, upright
+    had_16_bits: bool
 
 
 def read_picture(content: bytes | NDArray[Any], name: str, side: int | None) -> Picture:
@@ -51,7 +52,7 @@ def read_picture(content: bytes | NDArray[Any], name: str, side: int | None) -> 
             drafted = picture.size
             ImageOps.exif_transpose(picture, in_place=True)
             original = stored[::-1] if picture.size == drafted else stored
-            pixels = np.asarray(_as_rgb(picture))
+            pixels, had_16_bits = np.asarray(_as_rgb(picture)), picture.mode.startswith("I")
     except Image.DecompressionBombError:
         raise DecoctError(f"{name} has more than {MOST_PIXELS:,} pixels, which is the limit") from None
     except UnidentifiedImageError:
@@ -60,7 +61,7 @@ def read_picture(content: bytes | NDArray[Any], name: str, side: int | None) -> 
         raise Unreadable(f"damaged: {error}") from None
     if side or max(original) > LARGEST_KEPT_SIDE:
         pixels = fitted(pixels, (side or DEFAULT_SIDE,) * 2)
-    return Picture(pixels, original)
+    return Picture(pixels, original, had_16_bits)
 
 
 def fitted(pixels: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8]:

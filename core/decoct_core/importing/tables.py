@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from bs4.dammit import UnicodeDammit
@@ -24,6 +25,7 @@ class Line(NamedTuple):
     image: int | None
     label: str
     split: str | None
+    given: str | None  # where `label` is only an audit's suggestion: what the image had then
 
 
 def read_table(
@@ -48,12 +50,15 @@ def read_table(
     split_column = next((head.index(each) for each in _SPLIT_HEADINGS if each in head), None)
     label_column = _label_column(name, head, headings, [row for _, row in body], {file_column, split_column})
 
+    given_column = head.index("given") if "given" in head and head[label_column] == "suggested" else None
+
     for number, row in body:
         where, split = f"{name}, line {number}", split_in(name.rpartition("/")[2])
         if split_column is not None and row[split_column] and not (split := split_named(row[split_column])):
             raise DecoctError(f"{where}: the split {row[split_column]!r} is not train, val or test")
         try:
-            yield Line(where, row[file_column], find(row[file_column]), row[label_column], split)
+            given = None if given_column is None else row[given_column]
+            yield Line(where, row[file_column], find(row[file_column]), row[label_column], split, given)
         except AmbiguousName as error:
             raise DecoctError(f"{where}: {error}") from None
 
@@ -81,21 +86,22 @@ def _rows_and_file_column(text: str, find: FindImage) -> tuple[list[tuple[int, l
         width = max((len(row) for _, row in read), default=0)
         return [(number, row + [""] * (width - len(row))) for number, row in read]
 
-    def named(column: Sequence[str]) -> tuple[int, int]:
-        """A row number may be a file's name too, so the longer names win a tie."""
-        cells = {cell for cell in column if _names_an_image(cell, find)}
-        return len(cells), sum(map(len, cells))
+    def candidates(delimiter: str) -> Iterator[tuple[float, bool, str, int]]:
+        columns = list(zip(*(row for _, row in rows(delimiter, _PROBED_ROWS)), strict=True))
+        for number, column in enumerate(columns):
+            named = len({cell for cell in column if _names_an_image(cell, find)})
+            # Where files are called 0, 1, 2, a column that merely counts the rows names them all too.
+            yield named / 2 if _counts_rows(column) else named, len(columns) > 1, delimiter, number
 
-    best = max(
-        (
-            (named(column), len(probe[0][1]) > 1, delimiter, number)
-            for delimiter in ",;\t|"
-            if (probe := rows(delimiter, _PROBED_ROWS))
-            for number, column in enumerate(zip(*(row for _, row in probe), strict=True))
-        ),
-        default=None,
+    named, _, delimiter, number = max(
+        (each for sign in ",;\t|" for each in candidates(sign)), default=(0, False, "", 0)
     )
-    return (rows(best[2]), best[3]) if best and best[0][0] else ([], None)
+    return (rows(delimiter), number) if named else ([], None)
+
+
+def _counts_rows(column: Sequence[str]) -> bool:
+    numbers = [int(cell) for cell in column if cell.isascii() and cell.isdigit() and len(cell) < 10]
+    return len(numbers) > len(column) / 2 and all(a < b for a, b in pairwise(numbers))
 
 
 def _heading(cell: str) -> str:

@@ -80,22 +80,25 @@ class Verdicts(NamedTuple):
     order: Indices  # most doubted first
 
 
-def verdicts(probabilities: NDArray[Any], given: Indices) -> Verdicts:
-    """As many are suspect as give the best F1 that their own doubts lead one to expect."""
+def verdicts(probabilities: NDArray[Any], given: Indices, trained: int | None = None) -> Verdicts:
+    """As many are suspect as give the best F1 that their own doubts lead one to expect.
+
+    Only the first `trained` rows, those of the training images, affect the verdicts on others.
+    """
     rows, predicted = np.arange(len(given)), probabilities.astype(np.float64).clip(min=1e-12)
-    transition, true = _transition(predicted, given), predicted
+    transition, true = _transition(predicted[:trained], given[:trained]), predicted
     for _ in range(_UNMIXING_STEPS):
         true = true * ((predicted / (true @ transition)) @ transition.T)
     posterior = true * transition.T[given]
     doubt = 1 - posterior[rows, given] / posterior.sum(1)
-    if is_uneven(given):  # a rare class is predicted rarely, which is no reason to doubt it
-        prior = class_prior(given, predicted.shape[1])
+    if is_uneven(given[:trained]):  # a rare class is predicted rarely, which is no reason to doubt it
+        prior = class_prior(given[:trained], predicted.shape[1])
         agrees = np.divide(predicted, prior, out=np.zeros_like(predicted), where=prior > 0).argmax(1) == given
         doubt = np.where(agrees, doubt * _LEAST_DOUBT, doubt)
 
-    order = np.argsort(-doubt, kind="stable")
-    suspects = order[: 1 + np.argmax(doubt[order].cumsum() / (rows + 1 + doubt.sum()))]
-    suspects = suspects[doubt[suspects] > _LEAST_DOUBT]
+    falling = -np.sort(-doubt[:trained])
+    cut = falling[np.argmax(falling.cumsum() / (rows[:trained] + 1 + falling.sum()))]
+    suspects, order = (doubt >= cut) & (doubt > _LEAST_DOUBT), np.argsort(-doubt, kind="stable")
     posterior[rows, given] = -1
     suggested = given.copy()
     suggested[suspects] = posterior[suspects].argmax(1)

@@ -50,4 +50,5 @@ class Source(BaseModel, frozen=True):
     classes: int  # one more than its highest label
     units: Units | None  # None if its values do not show them
     soft_labels: bool = False
+    has_teacher: bool = False
     origin: Origin | None = None
