@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -23,6 +24,7 @@ from decoct_core.randomness import Indices, Stream
 from decoct_core.robust.golden import class_prior, is_uneven
 from decoct_core.training import Trainer
 
+_MOST_EMPHASIS = 10
 _SUREST_SHARE = 0.5
 _LEAST_ANCHORS = 5
 _UNMIXING_STEPS = 20
@@ -37,6 +39,9 @@ class Auditor(Trainer):
     def __init__(self, network: Network, recipe: Recipe, real: RealData, stream: Stream) -> None:
         super().__init__(network, recipe, real, stream)
         self.votes = torch.zeros(len(real), network.head.out_features, device=real.device)
+        # On uneven data a rare class must be learnt in time to vouch for its images.
+        prior = class_prior(real.given, network.head.out_features)
+        self.emphasis = upload(1 / (len(real.classes) * prior).clip(min=1 / _MOST_EMPHASIS), real.device)
         self.first_vote = recipe.length // 2 * (self.steps // recipe.length)
 
     def losses(self, inputs: Tensor, labels: Tensor, index: int) -> Iterator[Tensor]:
@@ -45,7 +50,7 @@ class Auditor(Trainer):
             logits = self.network(inputs[part])
             if index >= self.first_vote:
                 self.votes[rows[part]] += logits.detach().softmax(1)
-            yield self.criterion(logits, labels[part]) / len(labels)
+            yield F.cross_entropy(logits, labels[part], self.emphasis, reduction="sum") / len(labels)
 
     def probabilities(self) -> Tensor:
         return self.votes / self.votes.sum(1, keepdim=True)
