@@ -5,12 +5,13 @@ from starlette.types import ASGIApp
 
 from decoct import __version__
 from decoct_api.problems import RESPONSES, answer_with_problems
-from decoct_api.routes import about, artifacts, comparisons, datasets, events, jobs, sets
+from decoct_api.routes import about, artifacts, comparisons, datasets, events, jobs, people, sets
 from decoct_api.service import Service
 from decoct_api.uploads import limiting_bodies
+from decoct_store.store import Store
 
 
-def create_app(service: Service) -> ASGIApp:
+def create_app(service: Service[Store]) -> ASGIApp:
     app = FastAPI(
         title="Decoct",
         summary="Dataset condensation that withstands wrong labels and adversarial attacks",
@@ -20,6 +21,6 @@ def create_app(service: Service) -> ASGIApp:
     )
     app.state.service = service
     answer_with_problems(app)
-    for resource in (jobs, events, artifacts, comparisons, datasets, sets, about):
+    for resource in (jobs, events, artifacts, comparisons, datasets, sets, people, about):
         app.include_router(resource.router)
     return limiting_bodies(app)

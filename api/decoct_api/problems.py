@@ -14,11 +14,18 @@ from starlette.exceptions import HTTPException
 
 from decoct.errors import Fault, SpecError
 from decoct.spec import fault
-from decoct_store.rows import Conflict, KeyReused, NotFound
+from decoct_store.rows import Conflict, Forbidden, KeyReused, NotFound
+from decoct_store.users import OverLimit
 
 MEDIA_TYPE = "application/problem+json"
 
-_STATUSES: dict[type[Exception], int] = {NotFound: 404, Conflict: 409, KeyReused: 422}
+_STATUSES: dict[type[Exception], int] = {
+    NotFound: 404,
+    Conflict: 409,
+    KeyReused: 422,
+    Forbidden: 403,
+    OverLimit: 429,
+}
 
 
 class Problem(BaseModel):

@@ -6,20 +6,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from decoct_api.service import Service
+from decoct_store.store import Store
 
 log = logging.getLogger(__name__)
 
 _INTERVAL_SECONDS = 2
 
 
-def reconcile(service: Service) -> None:
+def reconcile(service: Service[Store]) -> None:
     service.store.leases.reclaim_lapsed()
     if service.store.jobs.any_queued() and not service.broker.waiting():
         service.broker.wake()
 
 
 @contextmanager
-def reconciling(service: Service) -> Iterator[None]:
+def reconciling(service: Service[Store]) -> Iterator[None]:
     stop = threading.Event()
 
     def repeat() -> None:

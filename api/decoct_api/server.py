@@ -17,6 +17,7 @@ from decoct_api.service import Service
 from decoct_store.broker import Broker
 from decoct_store.settings import ServiceSettings
 from decoct_store.store import Store
+from decoct_store.tables import ADMIN
 
 log = logging.getLogger("decoct_api")
 
@@ -62,7 +63,9 @@ def _admin_token(store: Store, settings: ServiceSettings, url: str) -> Iterator[
         token = settings.admin_token.get_secret_value()
         store.tokens.configure(token)
     else:
-        token = known.token if known and store.tokens.accepts(known.token) else store.tokens.make()
+        token = (
+            known.token if known and store.tokens.owner(known.token) == ADMIN else store.tokens.make().token
+        )
     LocalService(url=url, token=token, pid=os.getpid()).write(home())
     try:
         yield

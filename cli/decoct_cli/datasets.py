@@ -71,6 +71,12 @@ def correct(
 
 
 @app.command()
+def share(name: Name, stop: Annotated[bool, typer.Option("--stop", help="Take it back.")] = False) -> None:
+    """Let every user of the service use a data set, as YOU:NAME."""
+    decoct.Client().share_dataset(name, shared=not stop)
+
+
+@app.command()
 def delete(name: Name) -> None:
     """Remove one version, or all of a name, with whatever was cached from them."""
     decoct.Client().delete_dataset(name)

@@ -24,6 +24,7 @@ Out = Annotated[Path | None, typer.Option(help="Wait, and save the results in th
 def submit(
     spec: Spec,
     wait: Annotated[bool, typer.Option("--wait", help="Follow the job to its end.")] = False,
+    priority: Annotated[int, typer.Option(help="Higher goes first, among your own jobs.")] = 0,
     out: Out = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -34,7 +35,7 @@ def submit(
     if (name := str(source.get("name", "whole"))) != "whole" and Path(name).exists():
         spec["source"] = source | {"name": client.upload_set(name)}
     say_estimate(client.plan(spec)["estimate"])
-    job = client.submit(spec)
+    job = client.submit(spec, priority=priority)
     if wait or out:
         say(f"Job {job.id} goes on if you stop waiting")
         _follow(job, out, overwrite)

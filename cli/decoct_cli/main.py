@@ -5,7 +5,7 @@ import sys
 import typer
 
 from decoct.errors import DecoctError
-from decoct_cli import compare, datasets, demo, export, jobs, run, service
+from decoct_cli import compare, datasets, demo, export, jobs, people, run, service
 
 app = typer.Typer(
     help="Boil an image data set down to a few synthetic images per class.",
@@ -27,6 +27,8 @@ for command in (
     app.command()(command)
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(datasets.app, name="datasets")
+app.add_typer(people.tokens, name="tokens")
+app.add_typer(people.users, name="users")
 
 
 def main() -> None:

@@ -109,7 +109,7 @@ class Sorting:
     def _digest(self, *settings: object) -> str:
         """Of what is trained on the real data, which the synthetic images never affect."""
         return digest(
-            self.given.digest, self.plan.dataset.model_dump(exclude={"name"}), self.plan.seed, *settings
+            self.given.digest, self.plan.dataset.model_dump(exclude={"name", "id"}), self.plan.seed, *settings
         )
 
 

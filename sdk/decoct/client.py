@@ -18,6 +18,7 @@ from decoct.imported import ImportedDataset, dataset_path
 from decoct.imports import LARGEST_UPLOAD_BYTES, ImportOptions
 from decoct.job import Job
 from decoct.packing import example_chunks, file_body, file_chunks, folder_chunks, label_table
+from decoct.people import People
 from decoct.resources import ComparisonState, JobState
 from decoct.transport import Transport, path_of
 
@@ -36,11 +37,15 @@ class Client:
             raise DecoctError(f"There is no token for {url}. Set DECOCT_TOKEN")
         self.url = url
         self._transport = Transport(url, token)
+        self.people = People(self._transport)
 
-    def submit(self, spec: Mapping[str, Any] | None = None, /, **fields: Any) -> Job:
+    def submit(self, spec: Mapping[str, Any] | None = None, /, *, priority: int = 0, **fields: Any) -> Job:
         """Posts a job: a spec, keywords, or both. A repeat after a lost answer makes no second job."""
         return Job(
-            self._transport, JobState.model_validate(self._post_once("/jobs", {**(spec or {}), **fields}))
+            self._transport,
+            JobState.model_validate(
+                self._post_once(f"/jobs?priority={priority:d}", {**(spec or {}), **fields})
+            ),
         )
 
     def plan(self, spec: Mapping[str, Any] | None = None, /, **fields: Any) -> dict[str, Any]:
@@ -112,6 +117,10 @@ class Client:
         return ImportedDataset(
             self._transport, self._transport.upload(f"{dataset_path(name)}/corrections", body)
         )
+
+    def share_dataset(self, name: str, *, shared: bool = True) -> None:
+        """Lets every user use these versions, as `you:name`, or takes that back."""
+        self._transport.json("PUT" if shared else "DELETE", f"{dataset_path(name)}/shared")
 
     def delete_dataset(self, name: str) -> None:
         """`name@version`, or all the versions of `name`."""

@@ -25,6 +25,7 @@ class DatasetInfo(BaseModel, frozen=True):
     presets: Literal["mnist", "cifar10"]  # whose published attack radii apply
     colour: bool = True  # whether an image in other colours keeps its class
     # Only for a user's own data.
+    id: str | None = None  # on a service
     digest: str | None = None
     images_digest: str | None = None
     test_held_out: bool = False  # it came without a test split

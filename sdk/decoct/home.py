@@ -12,11 +12,6 @@ def home() -> Path:
     return Path(os.environ.get("DECOCT_HOME") or user_data_path("decoct")).expanduser().absolute()
 
 
-def dataset_copies() -> Path:
-    """A worker's copies of users' data sets."""
-    return home() / "data" / "imported"
-
-
 def data_folder() -> Path | None:
     return Path(folder).expanduser() if (folder := os.environ.get("DECOCT_DATA")) else None
 

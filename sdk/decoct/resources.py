@@ -34,6 +34,8 @@ class Artifact(BaseModel):
 
 class JobState(BaseModel):
     id: str
+    owner: str
+    priority: int
     status: str = Field(description="`queued`, `running`, `succeeded`, `failed` or `cancelled`.")
     done: bool
     cancel_requested: bool
@@ -60,18 +62,17 @@ class DatasetState(BaseModel):
     """One version of a user's data set."""
 
     id: str
+    owner: str
     name: str
     version: int
+    reference: str = Field(description="What you give a job as its `dataset`.")
+    shared: bool
     status: str = Field(description="`importing`, `ready` or `failed`.")
     files_read: int
     digest: str | None
     error: str | None
     report: dict[str, Any] | None = Field(description="The import's manifest.")
     created_at: datetime
-
-    @property
-    def reference(self) -> str:
-        return f"{self.name}@{self.version}"
 
 
 class SetState(BaseModel):
@@ -98,6 +99,36 @@ class ComparisonState(BaseModel):
     finished: int
     done: bool
     created_at: datetime
+
+
+class TokenState(BaseModel):
+    id: str
+    user: str
+    created_at: datetime
+
+
+class NewToken(TokenState):
+    token: str = Field(repr=False)
+
+
+class Limits(BaseModel, extra="forbid"):
+    """Null is no limit. They are checked when work is submitted."""
+
+    most_queued: int | None = Field(None, ge=0, le=10**9, description="Jobs that wait at once.")
+    most_bytes: int | None = Field(
+        None, ge=0, le=10**18, description="Of results, data sets and uploaded sets."
+    )
+    most_hours: float | None = Field(
+        None, ge=0, le=10**9, description="On a device, since the user was made."
+    )
+
+
+class UserState(Limits, extra="ignore"):
+    name: str
+    queued: int
+    running: int
+    stored_bytes: int
+    device_hours: float
 
 
 class Page(BaseModel, Generic[Item]):

@@ -13,6 +13,7 @@ from decoct_store.database import Database
 from decoct_store.jobs import Jobs, plan_digest
 from decoct_store.rows import NotFound, find, make_once, new_id, page
 from decoct_store.tables import comparisons, jobs
+from decoct_store.users import check_limits
 
 
 class PlannedCell(NamedTuple):
@@ -24,12 +25,14 @@ class PlannedCell(NamedTuple):
 
 class Comparisons:
     def __init__(self, database: Database, jobs: Jobs) -> None:
-        self.database, self.jobs = database, jobs
+        self.database, self.jobs, self.viewer = database, jobs, jobs.viewer
+        self._own = self.viewer.sees(comparisons)
 
     def submit(
         self, spec: dict[str, Any], cells: Sequence[PlannedCell], idempotency_key: str | None
     ) -> ComparisonState:
         """The comparison and all its jobs, or nothing."""
+        key = self.viewer.key(idempotency_key)
 
         def make(connection: sa.Connection) -> str:
             made: set[str] = set()
@@ -38,12 +41,15 @@ class Comparisons:
                 "id": (made_id := new_id()),
                 "spec": spec,
                 "cells": stored,
-                "idempotency_key": idempotency_key,
+                "idempotency_key": key,
+                "owner": self.viewer.name,
             }
             connection.execute(sa.insert(comparisons).values(**new, created_at=self.database.now))
+            if made:
+                check_limits(connection, self.viewer.name)
             return made_id
 
-        return self.get(make_once(self.database, comparisons, spec, idempotency_key, make))
+        return self.get(make_once(self.database, comparisons, spec, key, make))
 
     def _cell(self, connection: sa.Connection, cell: PlannedCell, made: set[str]) -> dict[str, Any]:
         if cell.plan is None:
@@ -51,18 +57,20 @@ class Comparisons:
         usable = (jobs.c.status == "succeeded") | (
             jobs.c.status.in_(("queued", "running")) & ~jobs.c.cancel_requested
         )
-        same = sa.select(jobs.c.id).where(jobs.c.plan_digest == plan_digest(cell.plan), usable)
+        same = sa.select(jobs.c.id).where(
+            jobs.c.plan_digest == plan_digest(cell.plan), jobs.c.owner == self.viewer.name, usable
+        )
         if (job_id := connection.scalar(same.order_by(jobs.c.position).limit(1))) is None:
             made.add(job_id := self.jobs.insert(connection, cell.spec, cell.plan))
         return {"labels": cell.labels, "job": job_id, "reused": job_id not in made}
 
     def get(self, comparison_id: str) -> ComparisonState:
         with self.database.reading() as connection:
-            return _state(connection, find(connection, comparisons, comparison_id))
+            return _state(connection, find(connection, comparisons, comparison_id, self._own))
 
     def page(self, before: int | None, limit: int) -> Page[ComparisonState]:
         with self.database.reading() as connection:
-            return page(connection, comparisons, partial(_state, connection), before, limit)
+            return page(connection, comparisons, partial(_state, connection), before, limit, self._own)
 
     def reports(self, state: ComparisonState) -> dict[str, Report]:
         """By job."""
@@ -81,7 +89,7 @@ class Comparisons:
 
     def delete(self, comparison_id: str) -> None:
         with self.database.writing() as connection:
-            find(connection, comparisons, comparison_id)
+            find(connection, comparisons, comparison_id, self._own)
             connection.execute(sa.delete(comparisons).where(comparisons.c.id == comparison_id))
 
 

@@ -1,24 +1,21 @@
 """Users' data sets. A version is an import, which is a job with the same id, and that job's files."""
 
 import re
-import shutil
-import tempfile
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import sqlalchemy as sa
-from filelock import FileLock, Timeout
 
 from decoct.datasets import BUILT_IN, DatasetInfo
-from decoct.errors import DecoctError, Fault, SpecError, suggest
+from decoct.errors import Fault, SpecError, suggest
 from decoct.imports import Manifest
-from decoct.resources import DatasetState, JobState, Page
+from decoct.resources import DatasetState, Page
 from decoct_store.database import Database
 from decoct_store.jobs import Jobs
 from decoct_store.objects import Objects, artifact_key, cache_prefix
-from decoct_store.rows import Conflict, NotFound, make_once, page
+from decoct_store.rows import Conflict, Forbidden, NotFound, find, make_once, page
 from decoct_store.tables import datasets, jobs
+from decoct_store.users import Viewer, check_limits
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 _STATUSES = {
@@ -43,49 +40,61 @@ def check_name(name: str) -> None:
 
 
 class Datasets:
-    def __init__(self, database: Database, objects: Objects) -> None:
-        self.database, self.objects = database, objects
-        self.imports = Jobs(database, objects, kind="import")
+    """A user's own are `name` and `name@version`. Those of others have `owner:` in front."""
+
+    def __init__(self, database: Database, objects: Objects, viewer: Viewer) -> None:
+        self.database, self.objects, self.viewer = database, objects, viewer
+        self.imports = Jobs(database, objects, Viewer(), kind="import")  # for the ids of visible data sets
+        self._visible = _ALIVE & (viewer.sees(datasets) | datasets.c.shared)
 
     def add(
         self, import_id: str, name: str, plan: dict[str, Any], idempotency_key: str | None
     ) -> DatasetState:
         """The next version of that name, from the upload that is stored under `import_id`."""
-        spec = plan
+        owner, key = self.viewer.name, self.viewer.key(idempotency_key)
 
         def make(connection: sa.Connection) -> str:
             self.database.take_turn(connection)
-            last = connection.scalar(
-                sa.select(sa.func.max(datasets.c.version)).where(datasets.c.name == name)
+            last = sa.select(sa.func.max(datasets.c.version)).where(
+                datasets.c.owner == owner, datasets.c.name == name
             )
-            self.imports.insert(connection, spec, plan, idempotency_key, import_id)
-            new = {"id": import_id, "name": name, "version": (last or 0) + 1, "created_at": self.database.now}
-            connection.execute(sa.insert(datasets).values(new))
+            new = {
+                "id": import_id,
+                "owner": owner,
+                "name": name,
+                "version": (connection.scalar(last) or 0) + 1,
+            }
+            self.imports.insert(connection, plan, plan, id=import_id, owner=owner, idempotency_key=key)
+            connection.execute(sa.insert(datasets).values(**new, created_at=self.database.now))
+            check_limits(connection, owner)
             return import_id
 
         made = None
         try:
-            made = make_once(self.database, jobs, spec, idempotency_key, make)
+            made = make_once(self.database, jobs, plan, key, make)
         finally:
             if made != import_id:
                 self.objects.delete(upload_key(import_id))
         with self.database.reading() as connection:
-            return self._state(
-                connection.execute(sa.select(datasets).where(datasets.c.id == made)).mappings().one()
-            )
+            row = find(connection, datasets, made)
+        return self._state(row)
 
     def versions(self, reference: str) -> list[DatasetState]:
-        """All of a `name`, newest first, or the one of `name@version`."""
+        """All of a name, newest first, or the one that is asked for."""
         name, at, version = reference.partition("@")
-        query = sa.select(datasets).where(datasets.c.name == name, _ALIVE).order_by(datasets.c.version.desc())
+        name = name.removeprefix(f"{self.viewer.name}:")
         with self.database.reading() as connection:
-            rows = connection.execute(query).mappings().all() if _NAME.fullmatch(name) else []
-            if found := [row for row in rows if not at or str(row["version"]) == version]:
-                return [self._state(row) for row in found]
-            names = [
-                *BUILT_IN,
-                *connection.scalars(sa.select(datasets.c.name).where(_ALIVE).distinct().limit(50)),
-            ]
+            visible = (
+                connection.execute(
+                    sa.select(datasets).where(self._visible).order_by(datasets.c.version.desc())
+                )
+                .mappings()
+                .all()
+            )
+        rows = [row for row in visible if self._name(row) == name]
+        if found := [row for row in rows if not at or str(row["version"]) == version]:
+            return [self._state(row) for row in found]
+        names = [*BUILT_IN, *dict.fromkeys(map(self._name, visible))][:100]
         mend = (
             f"its versions are {', '.join(str(row['version']) for row in rows)}"
             if rows
@@ -106,26 +115,28 @@ class Datasets:
 
     def info(self, reference: str) -> DatasetInfo:
         state = self.ready(reference)
-        return Manifest.model_validate(state.report).info(state.reference)
+        return Manifest.model_validate(state.report).info(state.reference).model_copy(update={"id": state.id})
 
     def page(self, before: int | None, limit: int) -> Page[DatasetState]:
         with self.database.reading() as connection:
-            return page(connection, datasets, self._state, before, limit, _ALIVE)
+            rows = page(connection, datasets, dict, before, limit, self._visible)
+        return Page(items=[self._state(row) for row in rows.items], next=rows.next)
+
+    def share(self, reference: str, shared: bool) -> None:
+        """With every user, or no longer. Jobs that were submitted go on."""
+        versions = [each.id for each in self._changeable(reference)]
+        with self.database.writing() as connection:
+            connection.execute(sa.update(datasets).where(datasets.c.id.in_(versions)).values(shared=shared))
 
     def delete(self, reference: str) -> None:
         """With all that was cached from it. Finished jobs keep their own files."""
-        versions = self.versions(reference)
-        busy = jobs.c.status.in_(("queued", "running")) & jobs.c.dataset.in_(
-            [each.reference for each in versions]
-        )
+        versions = self._changeable(reference)
+        busy = jobs.c.status.in_(("queued", "running")) & jobs.c.dataset.in_([each.id for each in versions])
+        nameable = sa.case((self.viewer.sees(jobs) & (jobs.c.kind == "job"), jobs.c.id))
         with self.database.reading() as connection:
-            if user := connection.execute(sa.select(jobs.c.id, jobs.c.kind).where(busy).limit(1)).first():
-                what = (
-                    f"Job {user.id} uses {reference}; cancel it first"
-                    if user.kind == "job"
-                    else "Its labels are being corrected"
-                )
-                raise Conflict(what)
+            if user := connection.execute(sa.select(nameable).where(busy).limit(1)).first():
+                others = f"A correction or another user's job is reading {reference}; delete it afterwards"
+                raise Conflict(f"Job {user[0]} uses {reference}; cancel it first" if user[0] else others)
         for state in versions:
             if self.imports.cancel(state.id).status == "running":
                 raise Conflict(
@@ -134,42 +145,20 @@ class Datasets:
             self.objects.delete_under(cache_prefix(state.id))
             self.imports.delete(state.id)
 
-    def fetch(self, reference: str, digest: str | None, copies: Path) -> tuple[str, Path]:
-        """The import's id, and this machine's copy of its files."""
-        try:
-            state = self.ready(reference)
-        except DecoctError:
-            state = None
-        if state is None or state.digest != digest:
-            raise DecoctError(f"The data set {reference} was deleted before this could read it")
-        job, folder = self.imports.get(state.id), copies / state.id
-        with FileLock(copies / "lock"), tempfile.TemporaryDirectory(dir=copies, prefix=".") as draft:
-            if not folder.exists():
-                self._download(job, Path(draft, job.id)).replace(folder)
-        return state.id, folder
+    def _changeable(self, reference: str) -> list[DatasetState]:
+        versions = self.versions(reference)
+        if versions[0].owner != self.viewer.name and not self.viewer.is_admin:
+            raise Forbidden(f"{reference} is {versions[0].owner}'s to change")
+        return versions
 
-    def _download(self, job: JobState, folder: Path) -> Path:
-        folder.mkdir()
-        for artifact in job.artifacts:
-            self.objects.download(artifact_key(job.id, job.attempt, artifact.name), folder / artifact.name)
-        return folder
+    def _name(self, row: Mapping[Any, Any]) -> str:
+        return str(row["name"]) if row["owner"] == self.viewer.name else f"{row['owner']}:{row['name']}"
 
-    def drop_stale_copies(self, copies: Path) -> None:
-        """Removes this machine's copies of data sets that have been deleted."""
-        here = {each.name: each for each in copies.glob("[!.]*") if each.is_dir()}
-        with self.database.reading() as connection:
-            alive = set(connection.scalars(sa.select(datasets.c.id).where(datasets.c.id.in_(here), _ALIVE)))
-        if drafts := list(copies.glob(".*")):  # of a download that was killed, unless it has the lock
-            with suppress(Timeout), FileLock(copies / "lock", blocking=False):
-                for draft in drafts:
-                    shutil.rmtree(draft, ignore_errors=True)
-        for import_id in here.keys() - alive:
-            shutil.rmtree(here[import_id], ignore_errors=True)
-
-    def _state(self, row: sa.RowMapping) -> DatasetState:
+    def _state(self, row: Mapping[Any, Any]) -> DatasetState:
         job = self.imports.get(row["id"])
         return DatasetState(
-            **{key: row[key] for key in ("id", "name", "version", "created_at")},
+            **{key: row[key] for key in ("id", "owner", "name", "version", "shared", "created_at")},
+            reference=f"{self._name(row)}@{row['version']}",
             status=_STATUSES[job.status],
             files_read=job.progress.done if job.progress else 0,
             digest=job.report["digest"] if job.report else None,

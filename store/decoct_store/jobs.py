@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,6 +13,7 @@ from decoct_store.objects import Objects, job_prefix
 from decoct_store.rows import Conflict, find, make_once, new_id, page
 from decoct_store.tables import events, jobs
 from decoct_store.transitions import FINISHED, change
+from decoct_store.users import Viewer, check_limits
 
 
 def plan_digest(plan: dict[str, Any]) -> str:
@@ -24,38 +24,33 @@ def plan_digest(plan: dict[str, Any]) -> str:
 class Jobs:
     """Those of one kind. An import is queued and run like a job, but users see only its data set."""
 
-    def __init__(self, database: Database, objects: Objects, kind: str = "job") -> None:
-        self.database, self.objects, self.kind = database, objects, kind
-        self._own = jobs.c.kind == kind
+    def __init__(self, database: Database, objects: Objects, viewer: Viewer, kind: str = "job") -> None:
+        self.database, self.objects, self.viewer, self.kind = database, objects, viewer, kind
+        self._own = (jobs.c.kind == kind) & viewer.sees(jobs)
 
     def submit(
-        self, spec: dict[str, Any], plan: dict[str, Any], idempotency_key: str | None = None
-    ) -> JobState:
-        insert = partial(self.insert, spec=spec, plan=plan, idempotency_key=idempotency_key)
-        return self.get(make_once(self.database, jobs, spec, idempotency_key, insert))
-
-    def insert(
         self,
-        connection: sa.Connection,
         spec: dict[str, Any],
         plan: dict[str, Any],
         idempotency_key: str | None = None,
-        job_id: str | None = None,
+        priority: int = 0,
+    ) -> JobState:
+        key = self.viewer.key(idempotency_key)
+
+        def make(connection: sa.Connection) -> str:
+            job_id = self.insert(connection, spec, plan, idempotency_key=key, priority=priority)
+            check_limits(connection, self.viewer.name)
+            return job_id
+
+        return self.get(make_once(self.database, jobs, spec, key, make))
+
+    def insert(
+        self, connection: sa.Connection, spec: dict[str, Any], plan: dict[str, Any], **columns: Any
     ) -> str:
-        job_id, dataset = job_id or new_id(), plan.get("dataset", {})
-        new: dict[str, Any] = {
-            "id": job_id,
-            "kind": self.kind,
-            "spec": spec,
-            "plan": plan,
-            "plan_digest": plan_digest(plan),
-        }
-        new |= {
-            "dataset": dataset["name"] if dataset.get("digest") else None,
-            "idempotency_key": idempotency_key,
-        }
-        connection.execute(sa.insert(jobs).values(**new, created_at=self.database.now))
-        return self._change(connection, job_id, status="queued").id
+        new = {"id": new_id(), "kind": self.kind, "owner": self.viewer.name, "created_at": self.database.now}
+        new |= {"plan_digest": plan_digest(plan), "dataset": plan.get("dataset", {}).get("id"), **columns}
+        connection.execute(sa.insert(jobs).values(**new, spec=spec, plan=plan))
+        return self._change(connection, str(new["id"]), status="queued").id
 
     def get(self, job_id: str) -> JobState:
         with self.database.reading() as connection:
@@ -76,6 +71,7 @@ class Jobs:
     def events(self, job_id: str, after: int, limit: int) -> Page[Event]:
         query = sa.select(events).where(events.c.job_id == job_id, events.c.number > after)
         with self.database.reading() as connection:
+            self._find(connection, job_id)
             rows = connection.execute(query.order_by(events.c.number).limit(limit + 1)).mappings().all()
         items = [Event.model_validate(dict(row)) for row in rows[:limit]]
         return Page(items=items, next=str(items[-1].number) if len(rows) > limit else None)
@@ -99,9 +95,10 @@ class Jobs:
             if job.status == "succeeded":
                 raise Conflict(f"Job {job_id} has succeeded; submit its spec to run it again")
             if job.done:
-                return self._change(
+                job = self._change(
                     connection, job_id, status="queued", cancel_requested=False, error=None, crashes=0
                 )
+                check_limits(connection, job.owner)
             if job.cancel_requested:
                 raise Conflict(f"Job {job_id} is being cancelled; retry it once it has stopped")
             return job

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from decoct.resources import Artifact, Progress
 from decoct_store.database import Database
 from decoct_store.objects import Objects, artifact_key, job_prefix
-from decoct_store.tables import jobs
+from decoct_store.tables import jobs, users
 from decoct_store.transitions import change
 
 MOST_CRASHES = 3
@@ -30,20 +30,30 @@ class Leases:
     seconds: float
 
     def claim(self, kind: str = "job") -> "Lease | None":
-        """The oldest queued job, if there is one."""
-        queued, now = jobs.c.status == "queued", self.database.now
-        oldest = sa.select(jobs.c.id).where(queued, jobs.c.kind == kind).order_by(jobs.c.position).limit(1)
+        """The next job of the user with the fewest running, or among those, of whoever has waited longest."""
+        theirs, now = (jobs.c.owner == users.c.name) & (jobs.c.kind == kind), self.database.now
+        running = sa.select(sa.func.count()).where(theirs, jobs.c.status == "running").scalar_subquery()
+        waiting = sa.select(users.c.name).where(sa.exists().where(theirs, jobs.c.status == "queued"))
         with self.database.writing() as connection:
-            job = change(
-                self.database,
-                connection,
-                jobs.c.id == connection.scalar(oldest.with_for_update(skip_locked=True)),
-                status="running",
-                attempt=jobs.c.attempt + 1,
-                lease_until=now + self.seconds,
-                started_at=sa.func.coalesce(jobs.c.started_at, now),
-            )
-        return Lease(self, job["id"], job["attempt"]) if job else None
+            self.database.take_turn(connection)  # or workers that wake together would all serve one user
+            for user in connection.scalars(waiting.order_by(running, users.c.last_turn, users.c.name)).all():
+                queued = sa.select(jobs.c.id).where(
+                    jobs.c.owner == user, jobs.c.kind == kind, jobs.c.status == "queued"
+                )
+                first = queued.order_by(jobs.c.priority.desc(), jobs.c.position).limit(1)
+                job = change(
+                    self.database,
+                    connection,
+                    jobs.c.id == connection.scalar(first.with_for_update(skip_locked=True)),
+                    status="running",
+                    attempt=jobs.c.attempt + 1,
+                    lease_until=now + self.seconds,
+                    started_at=sa.func.coalesce(jobs.c.started_at, now),
+                )
+                if job:
+                    connection.execute(sa.update(users).where(users.c.name == user).values(last_turn=now))
+                    return Lease(self, job["id"], job["attempt"])
+        return None
 
     def reclaim_lapsed(self) -> None:
         lapsed = sa.select(jobs).where(jobs.c.status == "running", jobs.c.lease_until < self.database.now)
@@ -69,10 +79,16 @@ class Lease:
         self._write(plan=plan)
 
     def renew(self) -> bool:
-        """Returns whether the user has asked to cancel."""
-        return bool(
-            self._write(lease_until=self.leases.database.now + self.leases.seconds)["cancel_requested"]
-        )
+        """Counts the time since the last renewal as used. Returns whether the user has asked to cancel."""
+        until = self.leases.database.now + self.leases.seconds
+        with self._held() as (connection, job):
+            self._change(connection, lease_until=until)
+            if job["kind"] == "job":
+                used = users.c.device_seconds + (until - job["lease_until"])
+                connection.execute(
+                    sa.update(users).where(users.c.name == job["owner"]).values(device_seconds=used)
+                )
+        return bool(job["cancel_requested"])
 
     def report_progress(self, progress: Progress, *, as_event: bool) -> None:
         self._write(progress=progress.model_dump(), as_event=as_event)
@@ -99,6 +115,7 @@ class Lease:
             status="succeeded",
             report=report.model_dump(mode="json"),
             artifacts=[Artifact.of(file).model_dump() for file in files],
+            bytes=sum(file.stat().st_size for file in files),
             checkpoints={},
         )
         self.leases.objects.delete_under(job_prefix(self.job_id), keep=frozenset(keys.values()))
@@ -112,10 +129,9 @@ class Lease:
         with self._held() as (connection, job):
             self._change(connection, **_after_interruption(job, crash))
 
-    def _write(self, **values: Any) -> sa.RowMapping:
-        with self._held() as (connection, job):
+    def _write(self, **values: Any) -> None:
+        with self._held() as (connection, _):
             self._change(connection, **values)
-        return job
 
     def _change(self, connection: sa.Connection, **values: Any) -> None:
         change(self.leases.database, connection, jobs.c.id == self.job_id, **values)

@@ -22,6 +22,10 @@ class Conflict(DecoctError):
     """Its status does not allow it."""
 
 
+class Forbidden(DecoctError):
+    """The user may see it, but not change it."""
+
+
 class KeyReused(DecoctError):
     """An idempotency key came again with another spec."""
 

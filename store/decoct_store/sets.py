@@ -1,5 +1,6 @@
 """The sets that a job can score: uploaded ones, and those that earlier jobs left."""
 
+import hashlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,31 +16,32 @@ from decoct_store.database import Database
 from decoct_store.objects import Objects, artifact_key
 from decoct_store.rows import NotFound, find, page
 from decoct_store.tables import jobs, sets
+from decoct_store.users import Viewer
 
 _PREFIX = "set"  # no job's id starts so
 
 
 class Sets:
-    def __init__(self, database: Database, objects: Objects) -> None:
-        self.database, self.objects = database, objects
+    def __init__(self, database: Database, objects: Objects, viewer: Viewer) -> None:
+        self.database, self.objects, self.viewer = database, objects, viewer
 
     def add(self, file: Path, source: Source) -> SetState:
-        """The same bytes are the same set, so an upload can be repeated."""
-        set_id = _PREFIX + source.sha256[:16]
+        """The same bytes from one user are the same set, so an upload can be repeated."""
+        set_id = _PREFIX + hashlib.sha256(f"{self.viewer.name}:{source.sha256}".encode()).hexdigest()[:16]
         self.objects.put(_key(set_id), file)
         described = source.model_copy(update={"name": set_id}).model_dump(mode="json")
         with suppress(IntegrityError), self.database.writing() as connection:
-            new = {"id": set_id, "source": described, "bytes": file.stat().st_size}
+            new = {"id": set_id, "owner": self.viewer.name, "source": described, "bytes": file.stat().st_size}
             connection.execute(sa.insert(sets).values(**new, created_at=self.database.now))
         return self.get(set_id)
 
     def get(self, set_id: str) -> SetState:
         with self.database.reading() as connection:
-            return _state(find(connection, sets, set_id))
+            return _state(find(connection, sets, set_id, self.viewer.sees(sets)))
 
     def page(self, before: int | None, limit: int) -> Page[SetState]:
         with self.database.reading() as connection:
-            return page(connection, sets, _state, before, limit)
+            return page(connection, sets, _state, before, limit, self.viewer.sees(sets))
 
     def delete(self, set_id: str) -> None:
         self.objects.delete(_key(self.get(set_id).id))
@@ -63,7 +65,7 @@ class Sets:
         if name.startswith(_PREFIX):
             return Source.model_validate(self.get(name).source), {CONDENSED_FILE: _key(name)}
         with self.database.reading() as connection:
-            job = find(connection, jobs, name, jobs.c.kind == "job")
+            job = find(connection, jobs, name, jobs.c.kind == "job", self.viewer.sees(jobs))
         checksums = {each["name"]: each["sha256"] for each in job["artifacts"]}
         if CONDENSED_FILE not in checksums:
             raise NotFound(

@@ -10,19 +10,32 @@ from decoct_store.objects import Objects
 from decoct_store.sets import Sets
 from decoct_store.settings import ServiceSettings
 from decoct_store.tokens import Tokens
+from decoct_store.users import Users, Viewer
 
 
-class Store:
+class View:
+    """What one user may see and change. The rest does not exist for them."""
+
+    def __init__(self, database: Database, objects: Objects, viewer: Viewer) -> None:
+        self.database, self.objects, self.viewer = database, objects, viewer
+        self.jobs = Jobs(database, objects, viewer)
+        self.comparisons = Comparisons(database, self.jobs)
+        self.datasets = Datasets(database, objects, viewer)
+        self.sets = Sets(database, objects, viewer)
+        self.users = Users(database, viewer)
+
+
+class Store(View):
+    """All of it, as the administrator and the workers see it."""
+
     def __init__(self, settings: ServiceSettings) -> None:
         home().mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.database = Database(settings.database_url)
-        self.objects = Objects(settings.storage_url)
-        self.jobs = Jobs(self.database, self.objects)
-        self.comparisons = Comparisons(self.database, self.jobs)
-        self.datasets = Datasets(self.database, self.objects)
-        self.sets = Sets(self.database, self.objects)
+        super().__init__(Database(settings.database_url), Objects(settings.storage_url), Viewer())
         self.leases = Leases(self.database, self.objects, settings.lease_seconds)
         self.tokens = Tokens(self.database)
+
+    def seen_by(self, user: str) -> View:
+        return View(self.database, self.objects, Viewer(user))
 
     def prepare(self) -> None:
         """At the start of an API or a worker."""

@@ -2,6 +2,8 @@
 
 import sqlalchemy as sa
 
+ADMIN = "admin"
+
 metadata = sa.MetaData()
 
 
@@ -13,6 +15,7 @@ def _listed(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
         sa.Column("position", sa.Integer, primary_key=True),  # in the order of their making
         sa.Column("id", sa.String(32), nullable=False, unique=True),
         sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("owner", sa.String(32), nullable=False, server_default=ADMIN),
         *columns,
         sqlite_autoincrement=True,
     )
@@ -37,9 +40,12 @@ jobs = _listed(
     sa.Column("started_at", sa.Double),
     sa.Column("finished_at", sa.Double),
     sa.Column("kind", sa.String(16), nullable=False, server_default="job"),  # or `import`
-    sa.Column("dataset", sa.String(100)),  # the name@version of a user's data set that it reads
+    sa.Column("dataset", sa.String(32)),  # the id of a user's data set that it reads
+    sa.Column("priority", sa.Integer, nullable=False, server_default="0"),  # among its owner's jobs
+    sa.Column("bytes", sa.BigInteger, nullable=False, server_default="0"),  # of its artifacts
     sa.Column("plan_digest", sa.String(64)),
     sa.Index("jobs_by_status", "status", "position"),
+    sa.Index("jobs_by_owner", "owner", "status", "position"),
     sa.Index("jobs_by_plan", "plan_digest"),
 )
 
@@ -64,7 +70,8 @@ datasets = _listed(
     "datasets",
     sa.Column("name", sa.String(64), nullable=False),
     sa.Column("version", sa.Integer, nullable=False),
-    sa.UniqueConstraint("name", "version", name="one_of_each_version"),
+    sa.Column("shared", sa.Boolean, nullable=False, default=False),  # with every user
+    sa.UniqueConstraint("owner", "name", "version", name="one_of_each_version"),
 )
 
 sets = _listed(
@@ -73,8 +80,17 @@ sets = _listed(
     sa.Column("bytes", sa.BigInteger, nullable=False),
 )
 
-tokens = sa.Table(
-    "tokens",
+tokens = _listed("tokens", sa.Column("sha256", sa.String(64), nullable=False, unique=True))
+
+users = sa.Table(
+    "users",
     metadata,
-    sa.Column("sha256", sa.String(64), primary_key=True),
+    sa.Column("name", sa.String(32), primary_key=True),
+    sa.Column("most_queued", sa.Integer),
+    sa.Column("most_bytes", sa.BigInteger),
+    sa.Column("most_hours", sa.Double),
+    sa.Column("device_seconds", sa.Double, nullable=False, server_default="0"),
+    sa.Column(
+        "last_turn", sa.Double, nullable=False, server_default="0"
+    ),  # when a job of theirs last started
 )

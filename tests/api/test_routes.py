@@ -29,6 +29,8 @@ def test_every_route_but_health_needs_the_token(embedded, finished_job, header):
                 comparison_id="a",
                 kind="md",
                 set_id="a",
+                token_id="a",
+                user="a",
                 file="preview.png",
             )
             assert stranger.request(method, url, json=TINY).status_code == 401, url

@@ -158,14 +158,6 @@ def test_pages_hold_every_job_once_newest_first(store):
 def test_an_id_that_no_database_could_hold_is_not_found(store):
     with pytest.raises(NotFound):
         store.jobs.get("a\x00b")
-
-
-def test_tokens_are_stored_hashed_and_a_configured_one_replaces_the_rest(store):
-    made = store.tokens.make()
-    assert store.tokens.accepts(made)
-    store.tokens.configure("a-token-of-the-administrator")
-    assert store.tokens.accepts("a-token-of-the-administrator")
-    assert not store.tokens.accepts(made)
     with store.database.reading() as connection:
         assert "administrator" not in str(connection.execute(sa.select(tokens)).all())
 

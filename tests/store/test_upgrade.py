@@ -1,6 +1,7 @@
 """What the first release stored still opens. `release-0.1.json` is a job that it ran."""
 
 import json
+from hashlib import sha256
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -29,7 +30,11 @@ def test_a_database_at_revision_0001_keeps_its_jobs(store_settings):
         row |= dict.fromkeys(("attempt", "crashes", "last_event", "created_at"), 0)
         connection.execute(jobs.insert().values(**row, id="done", status="succeeded", report=REPORT))
         connection.execute(jobs.insert().values(**row, id="waiting", status="queued"))
+        connection.execute(
+            sa.text("INSERT INTO tokens VALUES (:hash)"), {"hash": sha256(b"old token").hexdigest()}
+        )
     store.prepare()
+    assert store.tokens.owner("old token") == "admin"
     assert [(job.id, job.report) for job in store.jobs.page(None, None, 5).items] == [
         ("waiting", None),
         ("done", REPORT),

@@ -13,13 +13,13 @@ from obstore.exceptions import BaseError as StorageError
 from sqlalchemy.exc import DBAPIError
 
 from decoct.errors import DecoctError
-from decoct.home import dataset_copies
 from decoct.plan import ScoringPlan, read_plan
 from decoct.resources import Progress
 from decoct_core import pipeline
 from decoct_core.data.library import Library
 from decoct_core.host import Host, Stopped
 from decoct_report.files import write_files
+from decoct_store.dataset_copies import local_copy
 from decoct_store.leases import Lease
 from decoct_store.objects import Objects, cache_prefix
 from decoct_store.store import Store
@@ -82,14 +82,12 @@ def attempt(store: Store, lease: Lease, out: Path) -> None:
             "The worker has a GPU that torch cannot use. Update its NVIDIA driver, "
             'or start it with CUDA_VISIBLE_DEVICES="" to use the CPU'
         )
-    import_id = imported = source = None
-    if plan.dataset.digest:
-        import_id, imported = store.datasets.fetch(plan.dataset.name, plan.dataset.digest, dataset_copies())
+    imported, source = local_copy(store, plan.dataset.id) if plan.dataset.id else None, None
     if isinstance(plan, ScoringPlan) and plan.source:
         (out / "source").mkdir()
         source = store.sets.fetch(plan.source.name, out / "source")
 
-    cache = SharedCache(store.objects, cache_prefix(import_id))
+    cache = SharedCache(store.objects, cache_prefix(plan.dataset.id))
     host = Host(cache, FencedCheckpoints(lease), ProgressWriter(lease), stop.is_set)
     try:
         report = pipeline.run(plan, Library.of_this_machine(imported), host, out, source)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from sqlalchemy.exc import DBAPIError
 
-from decoct.home import dataset_copies
 from decoct.imports import IMAGES_FILE, ImportOptions
 from decoct.resources import Progress
 from decoct_core.importing.corrections import correct
 from decoct_core.importing.importer import import_dataset
 from decoct_report.preview import write_sample
+from decoct_store.dataset_copies import local_copy
 from decoct_store.datasets import upload_key
 from decoct_store.leases import Lease
 from decoct_store.store import Store
@@ -31,7 +31,7 @@ def attempt(store: Store, lease: Lease, scratch: Path) -> None:
                 lease.report_progress(Progress(stage="import", done=files, total=0), as_event=False)
 
     if parent := plan.get("dataset"):
-        _, folder = store.datasets.fetch(parent["name"], parent["digest"], dataset_copies())
+        folder = local_copy(store, parent["id"])
         manifest = correct(folder, upload, "The table", out)
         (out / IMAGES_FILE).symlink_to(folder / IMAGES_FILE)
     else:

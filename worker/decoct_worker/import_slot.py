@@ -5,7 +5,7 @@ import os
 import threading
 from itertools import count
 
-from decoct.home import dataset_copies
+from decoct_store.dataset_copies import drop_stale_copies
 from decoct_store.store import Store
 from decoct_worker.supervisor import supervise
 
@@ -22,7 +22,7 @@ def import_until(store: Store, shutting_down: threading.Event) -> None:
             return
         try:
             if poll % _POLLS_PER_SWEEP == 0:
-                store.datasets.drop_stale_copies(dataset_copies())
+                drop_stale_copies(store)
             if store.datasets.imports.any_queued():
                 store.objects.prepare()
                 if lease := store.leases.claim("import"):

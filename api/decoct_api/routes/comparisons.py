@@ -12,6 +12,7 @@ from decoct_api.service import Authorised, Service
 from decoct_report.comparison import rows
 from decoct_report.formats import render
 from decoct_store.comparisons import PlannedCell
+from decoct_store.store import View
 
 router = APIRouter(prefix="/comparisons", tags=["comparisons"])
 
@@ -43,7 +44,7 @@ def submit_comparison(
     return state
 
 
-def _planned(service: Service, cell: Cell) -> PlannedCell:
+def _planned(service: Service[View], cell: Cell) -> PlannedCell:
     try:
         return PlannedCell(cell.labels, cell.spec.as_given(), service.plan(cell.spec).model_dump(mode="json"))
     except SpecError as refusal:

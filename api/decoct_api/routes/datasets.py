@@ -14,6 +14,7 @@ from decoct_api.service import Authorised, Service
 from decoct_api.uploads import FILE_BODY
 from decoct_store.datasets import check_name, upload_key
 from decoct_store.rows import new_id
+from decoct_store.store import View
 
 router = APIRouter(prefix="/datasets", tags=["data sets"])
 
@@ -37,13 +38,14 @@ async def correct_labels(
 ) -> DatasetState:
     """The body is a table of files and their right labels. It makes a new version with the same images."""
     parent = await run_in_threadpool(service.store.datasets.ready, name)
-    plan = {"dataset": {"name": parent.reference, "digest": parent.digest}}
+    plan = {"dataset": {"id": parent.id}}
     return await _import(service, request, parent.name, plan, idempotency_key)
 
 
 async def _import(
-    service: Service, request: Request, name: str, plan: dict[str, Any], key: str | None
+    service: Service[View], request: Request, name: str, plan: dict[str, Any], key: str | None
 ) -> DatasetState:
+    await run_in_threadpool(service.store.users.check_room)
     await service.store.objects.put_stream(upload_key(import_id := new_id()), request.stream())
     return await run_in_threadpool(service.store.datasets.add, import_id, name, {"name": name, **plan}, key)
 
@@ -65,6 +67,17 @@ def download_file(service: Authorised, name: str, file: Literal["preview.png", "
     """A sample of each class, or every file that the import left out."""
     datasets = service.store.datasets
     return streamed(service.store.objects, datasets.imports.get(datasets.ready(name).id), file)
+
+
+@router.put("/{name}/shared", status_code=204)
+def share_dataset(service: Authorised, name: str) -> None:
+    """Every user may then use these versions, as `owner:name`. Later ones start private."""
+    service.store.datasets.share(name, shared=True)
+
+
+@router.delete("/{name}/shared", status_code=204)
+def unshare_dataset(service: Authorised, name: str) -> None:
+    service.store.datasets.share(name, shared=False)
 
 
 @router.delete("/{name}", status_code=204)

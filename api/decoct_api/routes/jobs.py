@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, BackgroundTasks, Body, Response
+from fastapi import APIRouter, BackgroundTasks, Body, Query, Response
 from pydantic import BaseModel, Field
 
 from decoct.estimate import Seconds, estimate
@@ -45,10 +45,13 @@ def submit_job(
     response: Response,
     afterwards: BackgroundTasks,
     idempotency_key: IdempotencyKey = None,
+    priority: Annotated[
+        int, Query(ge=-100, le=100, description="Higher goes first, among your own jobs.")
+    ] = 0,
 ) -> JobState:
     """A repeat with the same `Idempotency-Key` returns the first job."""
     job = service.store.jobs.submit(
-        spec.as_given(), service.plan(spec).model_dump(mode="json"), idempotency_key
+        spec.as_given(), service.plan(spec).model_dump(mode="json"), idempotency_key, priority
     )
     response.headers["Location"] = f"/jobs/{job.id}"
     afterwards.add_task(service.wake_workers)

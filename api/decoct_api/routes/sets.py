@@ -23,6 +23,7 @@ async def upload_set(
     name: Annotated[str, Query(min_length=1, max_length=200, description="For tables.")] = "uploaded set",
 ) -> SetState:
     """The body is a safetensors or npz file with the arrays `images` and `labels`."""
+    await run_in_threadpool(service.store.users.check_room)
     async with received(request) as file:
         try:
             source = await run_in_threadpool(describe, file, "", name)
