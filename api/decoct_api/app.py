@@ -5,7 +5,7 @@ from starlette.types import ASGIApp
 
 from decoct import __version__
 from decoct_api.problems import RESPONSES, answer_with_problems
-from decoct_api.routes import about, artifacts, comparisons, datasets, events, jobs, people, sets
+from decoct_api.routes import about, artifacts, comparisons, datasets, events, jobs, people, sets, workers
 from decoct_api.service import Service
 from decoct_api.uploads import limiting_bodies
 from decoct_store.store import Store
@@ -21,6 +21,6 @@ def create_app(service: Service[Store]) -> ASGIApp:
     )
     app.state.service = service
     answer_with_problems(app)
-    for resource in (jobs, events, artifacts, comparisons, datasets, sets, people, about):
+    for resource in (jobs, events, artifacts, comparisons, datasets, sets, people, workers, about):
         app.include_router(resource.router)
     return limiting_bodies(app)

@@ -121,7 +121,7 @@ def _line(job: "Job") -> str:
     from decoct.plan import label_of
     from decoct.progress_bar import time_left
 
-    plan, progress, note = job.state.plan, job.state.progress, job.error or ""
+    plan, progress, note = job.state.plan, job.state.progress, job.error or job.state.waiting or ""
     if job.status == "running" and progress:
         stage = f"{progress.stage} {progress.done / progress.total:.0%}"
         note = ", ".join(filter(None, [stage, time_left(progress)]))

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from decoct.errors import DecoctError
-from decoct_cli import compare, datasets, demo, export, jobs, people, run, service
+from decoct_cli import compare, datasets, demo, export, jobs, people, run, service, workers
 
 app = typer.Typer(
     help="Boil an image data set down to a few synthetic images per class.",
@@ -29,6 +29,7 @@ app.add_typer(jobs.app, name="jobs")
 app.add_typer(datasets.app, name="datasets")
 app.add_typer(people.tokens, name="tokens")
 app.add_typer(people.users, name="users")
+app.add_typer(workers.app, name="workers")
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ from decoct.imports import LARGEST_UPLOAD_BYTES, ImportOptions
 from decoct.job import Job
 from decoct.packing import example_chunks, file_body, file_chunks, folder_chunks, label_table
 from decoct.people import People
-from decoct.resources import ComparisonState, JobState
+from decoct.resources import ComparisonState, JobState, WorkerState
 from decoct.transport import Transport, path_of
 
 
@@ -136,6 +136,13 @@ class Client:
     def comparisons(self) -> Iterator[Comparison]:
         """Newest first."""
         return map(self._comparison, self._transport.items("/comparisons"))
+
+    def workers(self) -> list[WorkerState]:
+        return [WorkerState.model_validate(each) for each in self._transport.items("/workers")]
+
+    def drain_worker(self, worker_id: str, *, draining: bool = True) -> None:
+        """It finishes its job and takes no other, or takes jobs again."""
+        self._transport.json("PUT" if draining else "DELETE", path_of("workers", worker_id) + "/draining")
 
     def _comparison(self, state: dict[str, Any]) -> Comparison:
         return Comparison(self._transport, ComparisonState.model_validate(state))

@@ -5,7 +5,6 @@ import time
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -103,9 +102,7 @@ class Job:
                     f"{file} is another result; download job {self.id} elsewhere, or overwrite it"
                 )
         Path(folder).mkdir(parents=True, exist_ok=True)
-        return [
-            self._transport.retrying(partial(self._save, each, Path(folder))) for each in self.state.artifacts
-        ]
+        return [self._save(each, Path(folder)) for each in self.state.artifacts]
 
     def export(self, file: str | PathLike[str]) -> list[str]:
         """Saves the set as a zip of class folders of PNG files. Returns what those lose."""
@@ -123,8 +120,15 @@ class Job:
         url = path_of("jobs", self.id) + f"/artifacts/{quote(artifact.name, safe='')}"
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             draft = Path(scratch, Path(artifact.name).name)
-            with self._transport.stream("GET", url) as response, draft.open("wb") as file:
-                file.writelines(response.iter_bytes())
+            draft.touch()
+
+            def fetch_the_rest() -> None:
+                if (have := draft.stat().st_size) < artifact.bytes:
+                    asked = self._transport.stream("GET", url, headers={"Range": f"bytes={have}-"})
+                    with asked as response, draft.open("ab" if response.status_code == 206 else "wb") as file:
+                        file.writelines(response.iter_bytes())
+
+            self._transport.retrying(fetch_the_rest)
             if Artifact.of(draft) != artifact:
                 raise DecoctError(f"{artifact.name} of job {self.id} does not match its checksum")
             return draft.replace(folder / draft.name)

@@ -38,6 +38,7 @@ class JobState(BaseModel):
     priority: int
     status: str = Field(description="`queued`, `running`, `succeeded`, `failed` or `cancelled`.")
     done: bool
+    waiting: str | None = Field(None, description="Why no worker takes a queued job.")
     cancel_requested: bool
     spec: dict[str, Any]
     plan: dict[str, Any]
@@ -99,6 +100,16 @@ class ComparisonState(BaseModel):
     finished: int
     done: bool
     created_at: datetime
+
+
+class WorkerState(BaseModel):
+    id: str
+    host: str
+    device: str
+    memory_bytes: int | None
+    busy: bool
+    job: str | None = Field(description="What it runs, if you may see that.")
+    draining: bool
 
 
 class TokenState(BaseModel):

@@ -14,6 +14,7 @@ from decoct_store.rows import Conflict, find, make_once, new_id, page
 from decoct_store.tables import events, jobs
 from decoct_store.transitions import FINISHED, change
 from decoct_store.users import Viewer, check_limits
+from decoct_store.workers import why_jobs_wait
 
 
 def plan_digest(plan: dict[str, Any]) -> str:
@@ -54,19 +55,30 @@ class Jobs:
 
     def get(self, job_id: str) -> JobState:
         with self.database.reading() as connection:
-            return self._find(connection, job_id)
+            self._explain(connection, [job := self._find(connection, job_id)])
+        return job
 
     def page(self, status: str | None, before: int | None, limit: int) -> Page[JobState]:
+        wanted = jobs.c.status == status if status else sa.true()
         with self.database.reading() as connection:
-            return page(
-                connection,
-                jobs,
-                _state,
-                before,
-                limit,
-                self._own,
-                *([jobs.c.status == status] if status else []),
+            self._explain(
+                connection, (found := page(connection, jobs, _state, before, limit, self._own, wanted)).items
             )
+        return found
+
+    def _explain(self, connection: sa.Connection, states: list[JobState]) -> None:
+        queued = [each for each in states if each.status == "queued"]
+        reason = why_jobs_wait(self.database, connection) if queued else None
+        for state in queued:
+            state.waiting = reason
+
+    def counts(self) -> dict[str, int]:
+        """By status."""
+        query = sa.select(jobs.c.status, sa.func.count()).where(self._own).group_by(jobs.c.status)
+        with self.database.reading() as connection:
+            return dict.fromkeys(("queued", "running", *FINISHED), 0) | {
+                row[0]: row[1] for row in connection.execute(query)
+            }
 
     def events(self, job_id: str, after: int, limit: int) -> Page[Event]:
         query = sa.select(events).where(events.c.job_id == job_id, events.c.number > after)

@@ -11,6 +11,7 @@ from decoct_store.sets import Sets
 from decoct_store.settings import ServiceSettings
 from decoct_store.tokens import Tokens
 from decoct_store.users import Users, Viewer
+from decoct_store.workers import Workers
 
 
 class View:
@@ -23,6 +24,7 @@ class View:
         self.datasets = Datasets(database, objects, viewer)
         self.sets = Sets(database, objects, viewer)
         self.users = Users(database, viewer)
+        self.workers = Workers(database, viewer)
 
 
 class Store(View):

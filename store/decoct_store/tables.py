@@ -94,3 +94,15 @@ users = sa.Table(
         "last_turn", sa.Double, nullable=False, server_default="0"
     ),  # when a job of theirs last started
 )
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("id", sa.String(32), primary_key=True),
+    sa.Column("host", sa.Text, nullable=False),
+    sa.Column("device", sa.Text, nullable=False),
+    sa.Column("memory_bytes", sa.BigInteger),
+    sa.Column("job", sa.String(32)),
+    sa.Column("draining", sa.Boolean, nullable=False, default=False),
+    sa.Column("seen_at", sa.Double, nullable=False),
+)

@@ -31,7 +31,7 @@ class Tokens:
             return NewToken(**self._insert(connection, user, token).model_dump(), token=token)
 
     def configure(self, token: str) -> None:
-        """From now on the administrator's only token: changing the setting shuts out whoever knew the last one."""
+        """From now on the administrator's only token, so that a new one shuts out whoever knew the last."""
         with self.database.writing() as connection:
             self.database.take_turn(connection)
             same, admins = tokens.c.sha256 == _hash(token), tokens.c.owner == ADMIN

@@ -65,7 +65,7 @@ class Users:
 
 
 def check_limits(connection: sa.Connection, name: str) -> None:
-    """Last in a transaction that queues work, so that the work counts. Two such transactions take turns here."""
+    """Last in a transaction that queues work, so that the work counts. Two of them take turns here."""
     row = connection.execute(sa.select(users).where(users.c.name == name).with_for_update()).mappings().one()
     if all(row[limit] is None for limit in Limits.model_fields):
         return

@@ -18,7 +18,7 @@ def test_nothing_of_one_user_exists_for_another(embedded, tmp_path):
     upload = written(npz(images=np.zeros((10, 8, 8)), labels=np.arange(10)), tmp_path / "set.npz")
     job_id, set_id = comparison.state.cells[0].job, ada.upload_set(upload)
     names = {"job_id": job_id, "comparison_id": comparison.id, "set_id": set_id, "token_id": token.id}
-    names |= {"kind": "md", "file": "preview.png", "user": "bo"}
+    names |= {"kind": "md", "file": "preview.png", "user": "bo", "worker_id": "a"}
 
     with httpx.Client(
         base_url=ada.url, headers={"Authorization": f"Bearer {token.token}"}, trust_env=False
@@ -27,7 +27,10 @@ def test_nothing_of_one_user_exists_for_another(embedded, tmp_path):
             for method in methods:
                 for name in ("private", "ada:private", "report.json") if "{" in path else ():
                     status = http.request(method, path.format(**names, name=name), json={}).status_code
-                    assert status == (403 if path.startswith(("/tokens", "/users")) else 404), (method, path)
+                    assert status == (403 if path.startswith(("/tokens", "/users", "/workers")) else 404), (
+                        method,
+                        path,
+                    )
         for path in ("/jobs", "/comparisons", "/sets", "/datasets"):
             assert http.get(path).json()["items"] == []
         assert [

@@ -30,6 +30,7 @@ def test_every_route_but_health_needs_the_token(embedded, finished_job, header):
                 kind="md",
                 set_id="a",
                 token_id="a",
+                worker_id="a",
                 user="a",
                 file="preview.png",
             )

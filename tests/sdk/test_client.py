@@ -148,3 +148,19 @@ def test_a_broken_event_stream_is_taken_up_where_it_broke(flaky, finished_job):
 def test_only_the_engine_loads_torch(module):
     code = f"import sys, {module}; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_a_download_that_breaks_goes_on_from_where_it_broke(finished_job, tmp_path, monkeypatch):
+    whole, ranges = httpx.Response.iter_bytes, []
+
+    def breaking(response):
+        if "condensed" in response.url.path:
+            ranges.append(response.request.headers["Range"])
+            if len(ranges) == 1:
+                yield next(whole(response, 100))
+                raise httpx.ReadError("the connection broke")
+        yield from whole(response)
+
+    monkeypatch.setattr(httpx.Response, "iter_bytes", breaking)
+    assert len(load(finished_job.download(tmp_path)[0])) == 20
+    assert ranges == ["bytes=0-", "bytes=100-"]

@@ -32,7 +32,8 @@ def test_whoever_has_fewer_jobs_running_goes_first(store, views):
     assert store.leases.claim().job_id == ada[0]
     for _ in range(2):
         job = submit(views["bo"])
-        assert (lease := store.leases.claim()).job_id == job
+        lease = store.leases.claim()
+        assert lease.job_id == job
         lease.fail("over")
 
 

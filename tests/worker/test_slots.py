@@ -1,6 +1,6 @@
 import pytest
 
-from decoct_worker.slots import slot_environments
+from decoct_worker.slots import slots
 
 
 @pytest.mark.parametrize(
@@ -8,7 +8,7 @@ from decoct_worker.slots import slot_environments
 )
 def test_each_visible_gpu_is_a_slot_and_without_one_the_cpu_is(visible, slots, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    assert [each["CUDA_VISIBLE_DEVICES"] for each in slot_environments()] == slots
+    assert [each["CUDA_VISIBLE_DEVICES"] for each in [slot.environment for slot in slots()]] == slots
 
 
 def test_without_a_list_the_driver_is_asked(tmp_path, monkeypatch):
@@ -16,4 +16,7 @@ def test_without_a_list_the_driver_is_asked(tmp_path, monkeypatch):
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
-    assert [each["CUDA_VISIBLE_DEVICES"] for each in slot_environments()] == ["GPU-a", "GPU-b"]
+    assert [each["CUDA_VISIBLE_DEVICES"] for each in [slot.environment for slot in slots()]] == [
+        "GPU-a",
+        "GPU-b",
+    ]

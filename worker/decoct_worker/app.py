@@ -15,7 +15,8 @@ from decoct_store.settings import ServiceSettings, read_settings
 from decoct_store.store import Store
 from decoct_worker.import_slot import import_until
 from decoct_worker.lifeline import stop_with_parent
-from decoct_worker.slots import slot_environments
+from decoct_worker.presence import report_until
+from decoct_worker.slots import Slot, slots
 from decoct_worker.supervisor import supervise
 
 log = logging.getLogger("decoct_worker")
@@ -26,22 +27,24 @@ def work(settings: ServiceSettings) -> None:
     store, celery = Store(settings), Broker(settings.broker_url).celery
     store.prepare()
     shutting_down = threading.Event()
-    free: queue.SimpleQueue[dict[str, str]] = queue.SimpleQueue()
-    for environment in slot_environments():
-        free.put(environment)
+    free: queue.SimpleQueue[Slot] = queue.SimpleQueue()
+    for slot in (own := slots()):
+        free.put(slot)
 
     def wake() -> None:
-        environment = free.get()
+        slot = free.get()
         try:
-            while not shutting_down.is_set():
+            while not shutting_down.is_set() and not store.workers.is_draining(slot.id):
                 store.objects.prepare()  # while storage is down, jobs wait instead of crashing one by one
                 if (lease := store.leases.claim()) is None:
                     return
-                supervise(lease, environment, shutting_down, "decoct_worker.child")
+                slot.job = lease.job_id
+                supervise(lease, slot.environment, shutting_down, "decoct_worker.child")
         except (DecoctError, DBAPIError) as error:  # the reconciler will wake a worker again
             log.warning("No job can be taken now: %s", error)
         finally:
-            free.put(environment)
+            slot.job = None
+            free.put(slot)
 
     celery.task(name=WAKE_TASK)(wake)
     worker_shutting_down.connect(lambda **_: shutting_down.set(), weak=False)
@@ -50,8 +53,12 @@ def work(settings: ServiceSettings) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     log.setLevel(settings.log_level.upper())
     log.info("Worker ready, with %d slot(s)", free.qsize())
-    imports = threading.Thread(target=import_until, args=(store, shutting_down), name="imports", daemon=True)
-    imports.start()
+    beside = [
+        threading.Thread(target=import_until, args=(store, shutting_down), daemon=True),
+        threading.Thread(target=report_until, args=(store.workers, own, shutting_down), daemon=True),
+    ]
+    for thread in beside:
+        thread.start()
     celery.Worker(
         pool_cls="threads",
         concurrency=free.qsize(),
@@ -61,7 +68,8 @@ def work(settings: ServiceSettings) -> None:
         without_mingle=True,
     ).start()
     shutting_down.set()
-    imports.join()
+    for thread in beside:
+        thread.join()
 
 
 if __name__ == "__main__":  # as the child of `decoct serve`
