@@ -34,8 +34,8 @@ class Artifact(BaseModel):
 
 class JobState(BaseModel):
     id: str
-    owner: str
-    priority: int
+    owner: str = "admin"
+    priority: int = 0
     status: str = Field(description="`queued`, `running`, `succeeded`, `failed` or `cancelled`.")
     done: bool
     waiting: str | None = Field(None, description="Why no worker takes a queued job.")

@@ -52,6 +52,7 @@ class Datasets:
     ) -> DatasetState:
         """The next version of that name, from the upload that is stored under `import_id`."""
         owner, key = self.viewer.name, self.viewer.key(idempotency_key)
+        size = self.objects.size(upload_key(import_id))
 
         def make(connection: sa.Connection) -> str:
             self.database.take_turn(connection)
@@ -64,7 +65,9 @@ class Datasets:
                 "name": name,
                 "version": (connection.scalar(last) or 0) + 1,
             }
-            self.imports.insert(connection, plan, plan, id=import_id, owner=owner, idempotency_key=key)
+            self.imports.insert(
+                connection, plan, plan, id=import_id, owner=owner, bytes=size, idempotency_key=key
+            )
             connection.execute(sa.insert(datasets).values(**new, created_at=self.database.now))
             check_limits(connection, owner)
             return import_id

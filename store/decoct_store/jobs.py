@@ -11,7 +11,7 @@ from decoct.resources import Event, JobState, Page
 from decoct_store.database import Database
 from decoct_store.objects import Objects, job_prefix
 from decoct_store.rows import Conflict, find, make_once, new_id, page
-from decoct_store.tables import events, jobs
+from decoct_store.tables import datasets, events, jobs, users
 from decoct_store.transitions import FINISHED, change
 from decoct_store.users import Viewer, check_limits
 from decoct_store.workers import why_jobs_wait
@@ -107,6 +107,14 @@ class Jobs:
             if job.status == "succeeded":
                 raise Conflict(f"Job {job_id} has succeeded; submit its spec to run it again")
             if job.done:
+                private = sa.exists().where(
+                    jobs.c.id == job_id,
+                    datasets.c.id == jobs.c.dataset,
+                    ~datasets.c.shared,
+                    ~self.viewer.sees(datasets),
+                )
+                if connection.scalar(sa.select(private)):
+                    raise Conflict(f"The data set of job {job_id} is no longer shared")
                 job = self._change(
                     connection, job_id, status="queued", cancel_requested=False, error=None, crashes=0
                 )
@@ -125,7 +133,10 @@ class Jobs:
                 self._change(connection, job_id, status="cancelled", cancel_requested=True)
         self.objects.delete_under(job_prefix(job_id))
         with self.database.writing() as connection:
-            connection.execute(sa.delete(jobs).where(jobs.c.id == job_id))
+            gone = sa.delete(jobs).where(jobs.c.id == job_id).returning(jobs.c.owner, jobs.c.device_seconds)
+            for owner, seconds in connection.execute(gone).all():
+                used = users.c.device_seconds + seconds
+                connection.execute(sa.update(users).where(users.c.name == owner).values(device_seconds=used))
 
     def _change(self, connection: sa.Connection, job_id: str, **values: Any) -> JobState:
         row = change(self.database, connection, jobs.c.id == job_id, **values)

@@ -50,8 +50,9 @@ class Leases:
                     lease_until=now + self.seconds,
                     started_at=sa.func.coalesce(jobs.c.started_at, now),
                 )
-                if job:
+                if job and kind == "job":
                     connection.execute(sa.update(users).where(users.c.name == user).values(last_turn=now))
+                if job:
                     return Lease(self, job["id"], job["attempt"])
         return None
 
@@ -82,12 +83,8 @@ class Lease:
         """Counts the time since the last renewal as used. Returns whether the user has asked to cancel."""
         until = self.leases.database.now + self.leases.seconds
         with self._held() as (connection, job):
-            self._change(connection, lease_until=until)
-            if job["kind"] == "job":
-                used = users.c.device_seconds + (until - job["lease_until"])
-                connection.execute(
-                    sa.update(users).where(users.c.name == job["owner"]).values(device_seconds=used)
-                )
+            used = until - jobs.c.lease_until if job["kind"] == "job" else 0
+            self._change(connection, lease_until=until, device_seconds=jobs.c.device_seconds + used)
         return bool(job["cancel_requested"])
 
     def report_progress(self, progress: Progress, *, as_event: bool) -> None:

@@ -52,6 +52,9 @@ class Objects:
         except FileNotFoundError:
             return None
 
+    def size(self, key: str) -> int:
+        return self.store.head(key)["size"]
+
     def download(self, key: str, file: Path) -> None:
         with file.open("wb") as output:
             output.writelines(self.store.get(key).stream())

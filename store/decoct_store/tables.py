@@ -43,6 +43,7 @@ jobs = _listed(
     sa.Column("dataset", sa.String(32)),  # the id of a user's data set that it reads
     sa.Column("priority", sa.Integer, nullable=False, server_default="0"),  # among its owner's jobs
     sa.Column("bytes", sa.BigInteger, nullable=False, server_default="0"),  # of its artifacts
+    sa.Column("device_seconds", sa.Double, nullable=False, server_default="0"),
     sa.Column("plan_digest", sa.String(64)),
     sa.Index("jobs_by_status", "status", "position"),
     sa.Index("jobs_by_owner", "owner", "status", "position"),
@@ -89,7 +90,7 @@ users = sa.Table(
     sa.Column("most_queued", sa.Integer),
     sa.Column("most_bytes", sa.BigInteger),
     sa.Column("most_hours", sa.Double),
-    sa.Column("device_seconds", sa.Double, nullable=False, server_default="0"),
+    sa.Column("device_seconds", sa.Double, nullable=False, server_default="0"),  # of deleted jobs
     sa.Column(
         "last_turn", sa.Double, nullable=False, server_default="0"
     ),  # when a job of theirs last started

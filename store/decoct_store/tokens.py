@@ -31,12 +31,12 @@ class Tokens:
             return NewToken(**self._insert(connection, user, token).model_dump(), token=token)
 
     def configure(self, token: str) -> None:
-        """From now on the administrator's only token, so that a new one shuts out whoever knew the last."""
+        """A new one becomes the administrator's only token, which shuts out whoever knew the last."""
         with self.database.writing() as connection:
             self.database.take_turn(connection)
             same, admins = tokens.c.sha256 == _hash(token), tokens.c.owner == ADMIN
-            connection.execute(sa.delete(tokens).where(same != admins))
-            if not connection.scalar(sa.select(sa.exists().where(same))):
+            if not connection.scalar(sa.select(sa.exists().where(same, admins))):
+                connection.execute(sa.delete(tokens).where(same | admins))
                 self._insert(connection, ADMIN, token)
 
     def get(self, token_id: str) -> TokenState:

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -85,11 +86,12 @@ def check_limits(connection: sa.Connection, name: str) -> None:
 
 
 def _state(connection: sa.Connection, row: sa.RowMapping) -> UserState:
-    def total(table: sa.Table, figure: sa.ColumnElement[int], *conditions: sa.ColumnElement[bool]) -> int:
-        return int(connection.scalar(sa.select(figure).where(table.c.owner == row["name"], *conditions)) or 0)
+    def total(table: sa.Table, figure: sa.ColumnElement[Any], *conditions: sa.ColumnElement[bool]) -> float:
+        return float(
+            connection.scalar(sa.select(figure).where(table.c.owner == row["name"], *conditions)) or 0
+        )
 
-    queued, running = (total(jobs, sa.func.count(), jobs.c.status == each) for each in ("queued", "running"))
+    counts = {each: total(jobs, sa.func.count(), jobs.c.status == each) for each in ("queued", "running")}
     stored = sum(total(table, sa.func.sum(table.c.bytes)) for table in (jobs, sets))
-    return UserState(
-        **row, queued=queued, running=running, stored_bytes=stored, device_hours=row["device_seconds"] / 3600
-    )
+    hours = (row["device_seconds"] + total(jobs, sa.func.sum(jobs.c.device_seconds))) / 3600
+    return UserState.model_validate({**row, **counts, "stored_bytes": stored, "device_hours": hours})

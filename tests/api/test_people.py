@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from decoct import Client, ServiceError
+from tests.servers import eventually
 from tests.services import TINY, decoct
 from tests.uploads import IMAGES, LABELS, npz, written
 
@@ -63,10 +64,18 @@ def test_a_shared_data_set_can_be_used_but_not_changed(embedded):
         di.submit(TINY, dataset="cy:birds").wait(90, progress=False).report["dataset"]["digest"]
         == cy.dataset("birds").state.digest
     )
-    for change in (di.delete_dataset, di.share_dataset):
+    for change in (
+        di.delete_dataset,
+        di.share_dataset,
+        lambda name: di.correct_dataset(name, {"0.png": "1"}),
+    ):
         with pytest.raises(ServiceError, match="is cy's to change"):
             change("cy:birds")
+    job = di.submit(TINY, dataset="cy:birds", method={"name": "dm", "steps": 10**6}).cancel()
+    eventually(lambda: job.refresh().state.done)
     cy.share_dataset("birds", shared=False)
+    with pytest.raises(ServiceError, match="no longer shared"):
+        job.retry()
     assert [each.name for each in di.datasets()] == ["birds@1"]
 
 

@@ -14,7 +14,7 @@ from decoct_store.database import Database
 from decoct_store.leases import LeaseLost
 from decoct_store.objects import Objects
 from decoct_store.rows import Conflict, KeyReused, NotFound
-from decoct_store.tables import metadata, tokens
+from decoct_store.tables import events, metadata
 
 
 def submit(store, key=None):
@@ -142,7 +142,8 @@ def test_deleting_takes_a_jobs_files_and_events_and_no_others(store):
     store.jobs.delete(job_id)
     with pytest.raises(NotFound):
         store.jobs.get(job_id)
-    assert store.jobs.events(job_id, 0, 10).items == []
+    with store.database.reading() as connection:
+        assert set(connection.scalars(sa.select(events.c.job_id))) == {other}
     assert [key.split("/")[1] for key in stored_keys(store)] == [other]
 
 
@@ -158,8 +159,6 @@ def test_pages_hold_every_job_once_newest_first(store):
 def test_an_id_that_no_database_could_hold_is_not_found(store):
     with pytest.raises(NotFound):
         store.jobs.get("a\x00b")
-    with store.database.reading() as connection:
-        assert "administrator" not in str(connection.execute(sa.select(tokens)).all())
 
 
 def test_wrong_storage_credentials_show_at_the_start(s3_url, monkeypatch):

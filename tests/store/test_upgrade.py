@@ -28,12 +28,15 @@ def test_a_database_at_revision_0001_keeps_its_jobs(store_settings):
             "cancel_requested": False,
         }
         row |= dict.fromkeys(("attempt", "crashes", "last_event", "created_at"), 0)
-        connection.execute(jobs.insert().values(**row, id="done", status="succeeded", report=REPORT))
+        connection.execute(
+            jobs.insert().values(**row, id="done", status="succeeded", idempotency_key="key", report=REPORT)
+        )
         connection.execute(jobs.insert().values(**row, id="waiting", status="queued"))
         connection.execute(
             sa.text("INSERT INTO tokens VALUES (:hash)"), {"hash": sha256(b"old token").hexdigest()}
         )
     store.prepare()
+    assert store.jobs.submit({}, {}, "key").id == "done"
     assert store.tokens.owner("old token") == "admin"
     assert [(job.id, job.report) for job in store.jobs.page(None, None, 5).items] == [
         ("waiting", None),

@@ -1,9 +1,11 @@
 import time
 
 import pytest
+import sqlalchemy as sa
 
 from decoct.resources import Limits
 from decoct_store.rows import Conflict, NotFound
+from decoct_store.tables import tokens
 from decoct_store.users import OverLimit
 
 
@@ -74,6 +76,11 @@ def test_a_configured_token_replaces_only_the_administrators(store):
         store.tokens.configure("a-token-of-the-administrator")
     owners = map(store.tokens.owner, (first.token, users.token, "a-token-of-the-administrator"))
     assert list(owners) == [None, "ada", "admin"]
+    with store.database.reading() as connection:
+        assert users.token not in str(connection.execute(sa.select(tokens)).all())
+    second = store.tokens.make()
+    store.tokens.configure("a-token-of-the-administrator")
+    store.tokens.revoke(store.tokens.get(second.id).id)
     store.tokens.revoke(users.id)
     assert store.tokens.owner(users.token) is None
     with pytest.raises(Conflict, match="last token"):

@@ -13,7 +13,7 @@ from decoct_api.routes.parameters import Cursor, IdempotencyKey, Limit
 from decoct_api.service import Authorised, Service
 from decoct_api.uploads import FILE_BODY
 from decoct_store.datasets import check_name, upload_key
-from decoct_store.rows import new_id
+from decoct_store.rows import Forbidden, new_id
 from decoct_store.store import View
 
 router = APIRouter(prefix="/datasets", tags=["data sets"])
@@ -38,6 +38,8 @@ async def correct_labels(
 ) -> DatasetState:
     """The body is a table of files and their right labels. It makes a new version with the same images."""
     parent = await run_in_threadpool(service.store.datasets.ready, name)
+    if parent.owner != service.store.viewer.name:
+        raise Forbidden(f"{name} is {parent.owner}'s to change")
     plan = {"dataset": {"id": parent.id}}
     return await _import(service, request, parent.name, plan, idempotency_key)
 

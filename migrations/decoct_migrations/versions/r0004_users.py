@@ -1,5 +1,7 @@
 """Users. Everything so far, the token included, is the administrator's."""
 
+from hashlib import sha256
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -22,13 +24,25 @@ def upgrade() -> None:
         op.add_column(table, sa.Column("owner", sa.String(32), nullable=False, server_default="admin"))
     op.add_column("jobs", sa.Column("priority", sa.Integer, nullable=False, server_default="0"))
     op.add_column("jobs", sa.Column("bytes", sa.BigInteger, nullable=False, server_default="0"))
+    op.add_column("jobs", sa.Column("device_seconds", sa.Double, nullable=False, server_default="0"))
     op.create_index("jobs_by_owner", "jobs", ["owner", "status", "position"])
 
     database = op.get_bind()
-    jobs = sa.table("jobs", sa.column("id"), sa.column("artifacts", sa.JSON), sa.column("bytes"))
-    for job_id, artifacts in database.execute(sa.select(jobs.c.id, jobs.c.artifacts)).all():
-        size = sum(each["bytes"] for each in artifacts)
-        database.execute(jobs.update().where(jobs.c.id == job_id).values(bytes=size))
+    jobs = sa.table(
+        "jobs",
+        sa.column("id"),
+        sa.column("artifacts", sa.JSON),
+        sa.column("idempotency_key"),
+        sa.column("bytes"),
+    )
+    for job_id, artifacts, key in database.execute(
+        sa.select(jobs.c.id, jobs.c.artifacts, jobs.c.idempotency_key)
+    ).all():
+        size, own_key = (
+            sum(each["bytes"] for each in artifacts),
+            key and f"admin:{sha256(key.encode()).hexdigest()}",
+        )
+        database.execute(jobs.update().where(jobs.c.id == job_id).values(bytes=size, idempotency_key=own_key))
 
     hashes = database.scalars(sa.text("SELECT sha256 FROM tokens")).all()
     op.drop_table("tokens")
