@@ -24,6 +24,7 @@ Out = Annotated[Path | None, typer.Option(help="Wait, and save the results in th
 def submit(
     spec: Spec,
     wait: Annotated[bool, typer.Option("--wait", help="Follow the job to its end.")] = False,
+    priority: Annotated[int, typer.Option(help="Higher goes first, among your own jobs.")] = 0,
     out: Out = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -34,7 +35,7 @@ def submit(
     if (name := str(source.get("name", "whole"))) != "whole" and Path(name).exists():
         spec["source"] = source | {"name": client.upload_set(name)}
     say_estimate(client.plan(spec)["estimate"])
-    job = client.submit(spec)
+    job = client.submit(spec, priority=priority)
     if wait or out:
         say(f"Job {job.id} goes on if you stop waiting")
         _follow(job, out, overwrite)
@@ -120,7 +121,7 @@ def _line(job: "Job") -> str:
     from decoct.plan import label_of
     from decoct.progress_bar import time_left
 
-    plan, progress, note = job.state.plan, job.state.progress, job.error or ""
+    plan, progress, note = job.state.plan, job.state.progress, job.error or job.state.waiting or ""
     if job.status == "running" and progress:
         stage = f"{progress.stage} {progress.done / progress.total:.0%}"
         note = ", ".join(filter(None, [stage, time_left(progress)]))

@@ -34,8 +34,11 @@ class Artifact(BaseModel):
 
 class JobState(BaseModel):
     id: str
+    owner: str = "admin"
+    priority: int = 0
     status: str = Field(description="`queued`, `running`, `succeeded`, `failed` or `cancelled`.")
     done: bool
+    waiting: str | None = Field(None, description="Why no worker takes a queued job.")
     cancel_requested: bool
     spec: dict[str, Any]
     plan: dict[str, Any]
@@ -60,18 +63,17 @@ class DatasetState(BaseModel):
     """One version of a user's data set."""
 
     id: str
+    owner: str
     name: str
     version: int
+    reference: str = Field(description="What you give a job as its `dataset`.")
+    shared: bool
     status: str = Field(description="`importing`, `ready` or `failed`.")
     files_read: int
     digest: str | None
     error: str | None
     report: dict[str, Any] | None = Field(description="The import's manifest.")
     created_at: datetime
-
-    @property
-    def reference(self) -> str:
-        return f"{self.name}@{self.version}"
 
 
 class SetState(BaseModel):
@@ -98,6 +100,46 @@ class ComparisonState(BaseModel):
     finished: int
     done: bool
     created_at: datetime
+
+
+class WorkerState(BaseModel):
+    id: str
+    host: str
+    device: str
+    memory_bytes: int | None
+    busy: bool
+    job: str | None = Field(description="What it runs, if you may see that.")
+    draining: bool
+
+
+class TokenState(BaseModel):
+    id: str
+    user: str
+    created_at: datetime
+
+
+class NewToken(TokenState):
+    token: str = Field(repr=False)
+
+
+class Limits(BaseModel, extra="forbid"):
+    """Null is no limit. They are checked when work is submitted."""
+
+    most_queued: int | None = Field(None, ge=0, le=10**9, description="Jobs that wait at once.")
+    most_bytes: int | None = Field(
+        None, ge=0, le=10**18, description="Of results, data sets and uploaded sets."
+    )
+    most_hours: float | None = Field(
+        None, ge=0, le=10**9, description="On a device, since the user was made."
+    )
+
+
+class UserState(Limits, extra="ignore"):
+    name: str
+    queued: int
+    running: int
+    stored_bytes: int
+    device_hours: float
 
 
 class Page(BaseModel, Generic[Item]):
