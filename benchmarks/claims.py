@@ -32,7 +32,7 @@ def rdc() -> None:
 
     def accuracies(rate: float, rdc: bool) -> list[float]:
         spec = {
-            "method": {"name": "idm", "steps": 400},
+            "method": {"name": "idm", "steps": 400, "label_weight": 0.5},
             "rdc": rdc,
             "evaluation": {"networks": [NARROW], "baseline": False},
         }

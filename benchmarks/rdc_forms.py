@@ -50,7 +50,7 @@ FORMS: dict[str, AbstractContextManager[Any]] = {
 
 def accuracy(seed: int) -> float:
     spec = {
-        "method": {"name": "idm", "steps": 200},
+        "method": {"name": "idm", "steps": 200, "label_weight": 0.5},
         "noise": {"kind": "asymmetric", "rate": 0.4, "seed": seed},
         "rdc": {"epochs": 12},
         "evaluation": {"networks": [NARROW], "runs": 1, "split": "validation", "baseline": False},

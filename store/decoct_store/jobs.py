@@ -107,13 +107,11 @@ class Jobs:
             if job.status == "succeeded":
                 raise Conflict(f"Job {job_id} has succeeded; submit its spec to run it again")
             if job.done:
-                private = sa.exists().where(
-                    jobs.c.id == job_id,
-                    datasets.c.id == jobs.c.dataset,
-                    ~datasets.c.shared,
-                    ~self.viewer.sees(datasets),
+                its_data = sa.select(jobs.c.dataset).where(jobs.c.id == job_id).scalar_subquery()
+                usable = sa.select(datasets.c.shared | (datasets.c.owner == job.owner)).where(
+                    datasets.c.id == its_data
                 )
-                if connection.scalar(sa.select(private)):
+                if connection.scalar(usable) is False and not self.viewer.is_admin:
                     raise Conflict(f"The data set of job {job_id} is no longer shared")
                 job = self._change(
                     connection, job_id, status="queued", cancel_requested=False, error=None, crashes=0

@@ -19,7 +19,10 @@ class Tokens:
 
     def owner(self, token: str) -> str | None:
         with self.database.reading() as connection:
-            return connection.scalar(sa.select(tokens.c.owner).where(tokens.c.sha256 == _hash(token)))
+            name: str | None = connection.scalar(
+                sa.select(tokens.c.owner).where(tokens.c.sha256 == _hash(token))
+            )
+        return name
 
     def make(self, user: str = ADMIN) -> NewToken:
         """And the user, if they are new."""

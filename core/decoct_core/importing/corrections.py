@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 from decoct.errors import DecoctError, suggest
 from decoct.imports import LEFT_OUT_FILE, Manifest
@@ -58,7 +59,9 @@ def correct(parent: Path, table: Path, name: str, out: Path) -> Manifest:
         )
 
     shutil.copyfile(parent / LEFT_OUT_FILE, out / LEFT_OUT_FILE)
-    about = dict(manifest) | {"notes": [*manifest.notes, f"Labels corrected: {len(changed):,}."]}
+    about: dict[str, Any] = dict(manifest) | {
+        "notes": [*manifest.notes, f"Labels corrected: {len(changed):,}."]
+    }
     about["corrected_test_labels"] += sum(row.split == "test" for row in changed)
     kept = {
         key: value for key, value in about.items() if key not in ("digest", "train_counts", "test_counts")

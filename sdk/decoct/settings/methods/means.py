@@ -73,6 +73,7 @@ class Idm(Synthesis):
         if situation.quick:
             derived |= {
                 "steps": 800,
+                "label_weight": 0.02,  # the published weight swamps the distance of a narrow network's means
                 "real_batch": 64,
                 "networks_per_step": 1,
                 "pool_start": 2,
