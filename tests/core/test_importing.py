@@ -181,6 +181,13 @@ def test_names_in_another_encoding_stay_apart_and_merged_spellings_are_named():
     assert imported(western)[0].classes == ["Bär", "café", "cat"]
 
 
+def test_a_number_is_one_class_in_any_spelling_and_a_missing_value_is_none():
+    cells = ["17", "17.0", "1.7E+01", "１７", "4", "4,00", "4\0", "NaN", "#DIV/0!", "NA"]
+    lines = "\n".join(f"img{row}.png;{cell}" for row, cell in enumerate(cells))
+    manifest, _ = imported(flat(rows=range(10)) | {"l.csv": lines})
+    assert (manifest.classes, manifest.train_counts, manifest.left_out_count) == (["4", "17"], [2, 3], 3)
+
+
 def test_a_column_that_counts_the_rows_is_not_taken_for_the_files():
     files = {f"{row}.png": encoded(image) for row, image in enumerate(IMAGES)}
     lines = [

@@ -118,7 +118,7 @@ def test_an_experts_trail_holds_its_start_and_the_end_of_each_epoch():
     assembly = assemble(small_spec("mtt"))
     method, stream = assembly.method(), assembly.stream / "networks" / 1
     network = assembly.blueprint.build(stream)
-    batches = Trainer(network, method.settings.expert_recipe(flip=True), assembly.real, stream)
+    batches = Trainer(network, method.settings.expert_recipe({"flip": True}), assembly.real, stream)
     weights = list(network.parameters())
     for epoch, kept in enumerate(method.experts.trails[1]):
         assert_close(weights_in(kept, network), weights, **TIGHT)

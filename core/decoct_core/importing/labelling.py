@@ -18,8 +18,10 @@ _MOST_TEST_IMAGES = 10_000
 
 
 def clean_label(text: str) -> str:
-    """A spreadsheet or a float array may have turned 3 into 3.0."""
-    label = " ".join(unicodedata.normalize("NFC", text).split())
+    """A spreadsheet or a float array may have turned 3 into 3.0 or 3E+00."""
+    label = " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").split())
+    if re.fullmatch(r"[0-9](\.[0-9]+)?[eE]\+0[0-9]", label) and float(label).is_integer():
+        return f"{float(label):.0f}"
     return re.sub(r"^(\d+)[.,]00?$", r"\1", label)
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from decoct_core.importing.layout import split_in, split_named
 
 LABEL_HEADINGS = ("label", "labels", "class", "class name", "category", "target", "y")
 _SPLIT_HEADINGS = ("split", "set", "subset", "partition")
+_NO_VALUE = re.compile(r"NA|(?i:nan|n/a|null)|#(N/A|[A-Z/0]+[!?])")  # as R, pandas and spreadsheets write it
 _PROBED_ROWS = 200
 
 # From a cell to the image that it names, if any.
@@ -57,8 +59,9 @@ def read_table(
         if split_column is not None and row[split_column] and not (split := split_named(row[split_column])):
             raise DecoctError(f"{where}: the split {row[split_column]!r} is not train, val or test")
         try:
+            label = "" if _NO_VALUE.fullmatch(row[label_column]) else row[label_column]
             given = None if given_column is None else row[given_column]
-            yield Line(where, row[file_column], find(row[file_column]), row[label_column], split, given)
+            yield Line(where, row[file_column], find(row[file_column]), label, split, given)
         except AmbiguousName as error:
             raise DecoctError(f"{where}: {error}") from None
 
