@@ -125,6 +125,6 @@ def _line(job: "Job") -> str:
     if job.status == "running" and progress:
         stage = f"{progress.stage} {progress.done / progress.total:.0%}"
         note = ", ".join(filter(None, [stage, time_left(progress)]))
-    what = f"{plan['dataset']['name']}, {label_of(plan)}, {plan['effort']}"
-    what += "" if plan.get("task") == "audit" else f", ipc {plan['ipc']}"
+    size = [] if plan.get("task") == "audit" else [f"ipc {plan['ipc']}"]
+    what = ", ".join([plan["dataset"]["name"], label_of(plan), *size, plan["effort"]])
     return f"{job.id}  {job.status:<9}  {what}  {note}".rstrip()

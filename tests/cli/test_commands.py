@@ -64,7 +64,10 @@ def test_a_spec_saved_on_windows_reads_the_same(spec_file, encoding):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["run", "--dataset", "mnst"], "dataset: unknown data set 'mnst'; did you mean 'mnist'?"),
+        (
+            ["run", "--dataset", "mnst"],
+            "dataset: unknown data set 'mnst', and there is no such path; did you mean 'mnist'?",
+        ),
         (["run", "missing.json"], "No such file or directory: 'missing.json'"),
         (["run", "--dataset", "digits", "--set", "ipc"], "--set takes KEY=VALUE"),
         (["jobs"], "Start one with `decoct serve`"),

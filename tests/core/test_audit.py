@@ -14,13 +14,14 @@ from tests.engine import DIVIDEMIX, SYNTHESIS, blobs, digits, run, small_spec
 AUDIT = {"task": "audit", "effort": "quick", "network": {"width": 16}}
 
 
-def test_a_perfect_model_of_the_noisy_labels_finds_exactly_the_wrong_ones():
+def test_a_perfect_model_of_the_noisy_labels_flags_only_wrong_ones_and_nearly_all():
     draw = np.random.default_rng(0)
     true = np.arange(3000) % 3
     given = np.where(draw.random(3000) < 0.3, (true + 1) % 3, true)
     transition = 0.7 * np.eye(3) + 0.3 * np.roll(np.eye(3), 1, axis=1)
     doubt, suggested, order = verdicts(transition[true] + draw.uniform(0, 1e-3, (3000, 3)), given)
-    assert np.array_equal(suggested, true)
+    assert np.array_equal(suggested[suggested != given], true[suggested != given])
+    assert (suggested != given).sum() > 0.9 * (true != given).sum()
     assert (np.diff(doubt[order]) <= 0).all()
 
 

@@ -8,7 +8,7 @@ from tests.services import TINY, service
 def test_jobs_wait_while_storage_is_down(home):
     with service("serve", home) as server:
         server.client.submit(TINY).wait(90, progress=False)
-        eventually(lambda: len(list((home / "objects/jobs").rglob("*.*"))) == 3)
+        eventually(lambda: len(list((home / "objects/jobs").rglob("report.json"))) == 1)
         shutil.move(home / "objects", home / "unmounted")
         (home / "objects").touch()
         job = server.client.submit(TINY)

@@ -86,7 +86,7 @@ class Verdicts(NamedTuple):
 
 
 def verdicts(probabilities: NDArray[Any], given: Indices, trained: int | None = None) -> Verdicts:
-    """As many are suspect as give the best F1 that their own doubts lead one to expect.
+    """The most doubted are suspect, as many as the transition matrix says are wrong.
 
     Only the first `trained` rows, those of the training images, affect the verdicts on others.
     """
@@ -101,8 +101,8 @@ def verdicts(probabilities: NDArray[Any], given: Indices, trained: int | None = 
         agrees = np.divide(predicted, prior, out=np.zeros_like(predicted), where=prior > 0).argmax(1) == given
         doubt = np.where(agrees, doubt * _LEAST_DOUBT, doubt)
 
-    falling = -np.sort(-doubt[:trained])
-    cut = falling[np.argmax(falling.cumsum() / (rows[:trained] + 1 + falling.sum()))]
+    wrong = (1 - transition.diagonal())[predicted[:trained].argmax(1)].sum()
+    cut = np.sort(doubt[:trained])[-max(1, round(wrong))]
     suspects, order = (doubt >= cut) & (doubt > _LEAST_DOUBT), np.argsort(-doubt, kind="stable")
     posterior[rows, given] = -1
     suggested = given.copy()
