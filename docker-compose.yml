@@ -20,6 +20,7 @@ x-addresses: &addresses
   DECOCT_DATABASE_URL: postgresql://decoct:${POSTGRES_PASSWORD:?set it in .env}@postgres/decoct
   DECOCT_BROKER_URL: redis://:${REDIS_PASSWORD:?set it in .env}@redis
   DECOCT_STORAGE_URL: s3://decoct
+  DECOCT_LOG_FORMAT: json
 
 x-often: &often
   interval: 5s
@@ -31,13 +32,23 @@ services:
   api:
     <<: *decoct
     command: [api, --host, 0.0.0.0]
-    environment:
+    environment: &api-environment
       <<: *addresses
       DECOCT_ADMIN_TOKEN: ${DECOCT_ADMIN_TOKEN:?set it in .env}
+      DECOCT_CACHE_GIGABYTES: ${DECOCT_CACHE_GIGABYTES:-}
+      DECOCT_CHECKPOINT_DAYS: ${DECOCT_CHECKPOINT_DAYS:-}
     ports: ["127.0.0.1:${DECOCT_PORT:-8000}:8000"]
     healthcheck:
       <<: *often
       test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/healthz')"]
+
+  tls: # a second API, for the network: docker compose --profile tls up
+    <<: *decoct
+    profiles: [tls]
+    command: [api, --host, 0.0.0.0, --port, "8443", --tls-certificate, /tls/certificate.pem, --tls-key, /tls/key.pem]
+    environment: *api-environment
+    volumes: ["${DECOCT_TLS:-./tls}:/tls:ro"]
+    ports: ["${DECOCT_TLS_PORT:-8443}:8443"]
 
   worker:
     <<: *decoct

@@ -20,6 +20,6 @@ def unshared_host() -> Iterator[tuple[Host, Path]]:
         yield Host(FolderShelf(Path(folder, "cache")), FolderShelf(Path(folder, "checkpoints"))), Path(folder)
 
 
-def run(spec: dict[str, Any]) -> Report:
-    with unshared_host() as (host, out):
-        return pipeline.run(make_plan(parse(spec)), Library.of_this_machine(), host, out)
+def run(spec: dict[str, Any], out: Path | None = None) -> Report:
+    with unshared_host() as (host, scratch):
+        return pipeline.run(make_plan(parse(spec)), Library.of_this_machine(), host, out or scratch)

@@ -3,20 +3,17 @@
 import os
 import signal
 import subprocess
-import sys
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import httpx
 import pytest
 
+from benchmarks.servers import DECOCT, eventually
 from decoct import Client
 from decoct.home import LocalService
 from decoct_store.settings import ServiceSettings
 from decoct_store.store import Store
-from tests.servers import eventually, running
-
-DECOCT = str(Path(sys.executable).with_name("decoct"))
+from tests.servers import running
 
 # Over in a moment.
 TINY = {

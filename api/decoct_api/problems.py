@@ -1,7 +1,7 @@
 """Every error as an RFC 9457 problem document."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 
@@ -47,14 +47,21 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 }
 
 
-def problem(
-    status: int, detail: str, faults: Sequence[Fault] = (), headers: Mapping[str, str] | None = None
-) -> Response:
-    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=list(faults))
-    return Response(json.dumps(document.model_dump()), status, headers, MEDIA_TYPE)
+def problem(status: int, detail: str, faults: Sequence[Fault] = ()) -> Problem:
+    return Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=list(faults))
 
 
-def answer_with_problems(app: FastAPI) -> None:
+def as_answer(document: Problem, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(json.dumps(document.model_dump()), document.status, headers, MEDIA_TYPE)
+
+
+def _as_document(request: Request, error: Exception) -> Response:
+    return as_answer(problem_of(error), error.headers if isinstance(error, HTTPException) else None)
+
+
+def answer_with_problems(
+    app: FastAPI, answer: Callable[[Request, Exception], Response] = _as_document
+) -> None:
     for kind in (
         *_STATUSES,
         SpecError,
@@ -63,18 +70,18 @@ def answer_with_problems(app: FastAPI) -> None:
         OperationalError,
         StorageError,
     ):
-        app.add_exception_handler(kind, _answer)
-    app.add_exception_handler(Exception, _answer)  # Starlette still logs these
+        app.add_exception_handler(kind, answer)
+    app.add_exception_handler(Exception, answer)  # Starlette still logs these
 
 
-def _answer(request: Request, error: Exception) -> Response:
+def problem_of(error: Exception) -> Problem:
     match error:
         case RequestValidationError():
-            return _answer(request, SpecError(*_faults(error)))
+            return problem_of(SpecError(*_faults(error)))
         case SpecError():
             return problem(422, str(error), error.faults)
         case HTTPException():
-            return problem(error.status_code, error.detail, headers=error.headers)
+            return problem(error.status_code, error.detail)
         case OperationalError() | StorageError():
             part = "database" if isinstance(error, OperationalError) else "object storage"
             return problem(503, f"The {part} is not available; try again shortly")

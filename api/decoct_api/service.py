@@ -1,7 +1,7 @@
 """What a route is handed: behind a valid token, the broker and what that user may see of the store."""
 
-import logging
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 from typing import Annotated, Generic, TypeVar
 
 from fastapi import Depends, HTTPException, Request
@@ -13,36 +13,33 @@ from decoct.spec import JobSpec
 from decoct_store.broker import Broker
 from decoct_store.store import Store, View
 
-log = logging.getLogger(__name__)
-
 Seen = TypeVar("Seen", bound=View)
-
-_MOST_WAKE_UPS = 16  # a slot that is awake goes on until the queue is empty
 
 
 @dataclass(frozen=True)
 class Service(Generic[Seen]):
     store: Seen
     broker: Broker
+    new_work: threading.Event = field(default_factory=threading.Event)
 
     def plan(self, spec: JobSpec) -> AnyPlan:
         return make_plan(spec, self.store.datasets.info, self.store.sets.source)
 
-    def wake_workers(self, jobs: int = 1) -> None:
-        """The jobs are safe in the database already. If this fails, the reconciler wakes workers later."""
-        try:
-            for _ in range(min(jobs, _MOST_WAKE_UPS)):
-                self.broker.wake()
-        except Exception as error:
-            log.warning("No worker could be woken: %s", error)
+    def wake_workers(self) -> None:
+        """The jobs are safe in the database already. The reconciler does the waking."""
+        self.new_work.set()
 
 
-def _whole(request: Request) -> Service[Store]:
+async def _whole(request: Request) -> Service[Store]:
     service: Service[Store] = request.app.state.service
     return service
 
 
 Public = Annotated[Service[Store], Depends(_whole)]
+
+
+def seen_by(service: Service[Store], user: str) -> Service[View]:
+    return Service(service.store.seen_by(user), service.broker, service.new_work)
 
 
 def _authorised(
@@ -52,13 +49,13 @@ def _authorised(
     if credentials is None or not (user := service.store.tokens.owner(credentials.credentials)):
         detail = "This token is not valid" if credentials else "Send the header Authorization: Bearer TOKEN"
         raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
-    return Service(service.store.seen_by(user), service.broker)
+    return seen_by(service, user)
 
 
 Authorised = Annotated[Service[View], Depends(_authorised)]
 
 
-def _administered(whole: Public, seen: Authorised) -> Service[Store]:
+async def _administered(whole: Public, seen: Authorised) -> Service[Store]:
     if not seen.store.viewer.is_admin:
         raise HTTPException(403, "Only the administrator may do this")
     return whole

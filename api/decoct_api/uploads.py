@@ -13,12 +13,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from decoct.artifact import LARGEST_SET_BYTES
 from decoct.imports import LARGEST_UPLOAD_BYTES
-from decoct_api.problems import problem
+from decoct_api.problems import as_answer, problem
 
 _LARGEST_JSON = 1 << 20
 _LARGEST_FILES = {
     "/sets": LARGEST_SET_BYTES,
     "/datasets": LARGEST_UPLOAD_BYTES,
+    "/ui/datasets": LARGEST_UPLOAD_BYTES,
     "/datasets/*/corrections": 256 << 20,
 }
 
@@ -47,7 +48,7 @@ def limiting_bodies(app: ASGIApp) -> ASGIApp:
             return message
 
         declared = int(Headers(scope=scope).get("content-length", 0)) if scope["type"] == "http" else 0
-        await (problem(413, refusal) if declared > limit else app)(scope, counting, send)
+        await (as_answer(problem(413, refusal)) if declared > limit else app)(scope, counting, send)
 
     return limited
 

@@ -84,6 +84,12 @@ def download(
 
 
 @app.command()
+def log(job_id: JobId) -> None:
+    """Print what a job's attempts have written."""
+    typer.echo(decoct.Client().job(job_id).log(), nl=False)
+
+
+@app.command()
 def cancel(job_id: JobId, as_json: AsJson = False) -> None:
     """Stop a job at a checkpoint."""
     _show(decoct.Client().job(job_id).cancel(), as_json)

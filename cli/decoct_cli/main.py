@@ -5,7 +5,7 @@ import sys
 import typer
 
 from decoct.errors import DecoctError
-from decoct_cli import compare, datasets, demo, export, jobs, people, run, service, workers
+from decoct_cli import care, compare, datasets, demo, export, jobs, people, run, service, workers
 
 app = typer.Typer(
     help="Boil an image data set down to a few synthetic images per class.",
@@ -23,6 +23,9 @@ for command in (
     jobs.submit,
     compare.compare,
     export.export,
+    care.backup,
+    care.restore,
+    care.cleanup,
 ):
     app.command()(command)
 app.add_typer(jobs.app, name="jobs")

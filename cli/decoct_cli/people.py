@@ -53,7 +53,7 @@ def list_users(context: typer.Context, as_json: AsJson = False) -> None:
 
 @users.command()
 def limit(user: str, settings: Settings = None, as_json: AsJson = False) -> None:
-    """Set most_queued, most_bytes or most_hours, as in --set most_hours=100. null lifts one."""
+    """Set most_queued, most_bytes, most_hours or most_job_hours, as in --set most_hours=9. null lifts it."""
     limits: dict[str, Any] = {}
     apply_settings(limits, settings)
     _show([decoct.Client().people.limit(user, **limits)], as_json)
@@ -72,4 +72,5 @@ def _show(listed: "list[UserState]", as_json: bool) -> None:
             against(user.queued, user.most_queued, "queued"),
             against(user.device_hours, user.most_hours, "h"),
         )
-        typer.echo(f"{user.name}: {user.running} running, {queued}, {gigabytes}, {hours}")
+        cap = "" if user.most_job_hours is None else f", {user.most_job_hours:g} h a job"
+        typer.echo(f"{user.name}: {user.running} running, {queued}, {gigabytes}, {hours}{cap}")

@@ -29,6 +29,7 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a job here, with no service. Run again, it resumes."""
+    from decoct.budget import foreseen
     from decoct.estimate import estimate
     from decoct.planner import make_plan
     from decoct.spec import parse
@@ -41,9 +42,9 @@ def run(
         raise DecoctError(f"{out} holds a labels.csv that is not a job's; choose another --out")
     report = None if dry_run or overwrite else _earlier_result(plan, out)
     if report is None:
-        say_estimate(estimate(plan).model_dump())
+        say_estimate(estimate(foreseen(plan)).model_dump())
         if dry_run:
-            print_json(plan.model_dump(mode="json"))
+            print_json(foreseen(plan).model_dump(mode="json"))
             return
         report = _run(plan, own.folder, out)
     if as_json:

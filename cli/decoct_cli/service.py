@@ -1,5 +1,6 @@
 """`decoct serve`, and its two halves."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -33,16 +34,26 @@ def serve(host: Host = "127.0.0.1", port: Port = 8000) -> None:
             embedded_queue().unlink(missing_ok=True)  # kombu never deletes a consumed message
             Broker(settings.broker_url).waiting()  # makes its tables before two processes race to
         with companion("decoct_worker.app", name="The worker"):
-            serve_api(settings, listener)
+            serve_api(settings, listener, with_link=True)
 
 
-def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+def api(
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    tls_certificate: Annotated[Path | None, Option(help="Speak HTTPS, with this PEM file.")] = None,
+    tls_key: Annotated[
+        Path | None, Option(help="The certificate's key, unless its file has that too.")
+    ] = None,
+) -> None:
     """Run the API alone."""
-    from decoct_api.server import listen, serve_api
+    from decoct_api.server import Tls, listen, serve_api
     from decoct_store.settings import read_settings
 
+    if tls_key and not tls_certificate:
+        raise DecoctError("--tls-key needs --tls-certificate")
+    tls = Tls(tls_certificate, tls_key or tls_certificate) if tls_certificate else None
     with listen(host, port) as listener:
-        serve_api(read_settings(), listener)
+        serve_api(read_settings(), listener, tls)
 
 
 def worker() -> None:

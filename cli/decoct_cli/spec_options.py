@@ -33,6 +33,7 @@ def build_spec(
     relabel: Annotated[str | None, Option(help="dividemix, to clean the labels first, or none.")] = None,
     attack: Annotated[list[str] | None, Option(help="linf, l2, autoattack and so on. Repeatable.")] = None,
     effort: Annotated[str | None, Option(help="full or quick.")] = None,
+    time_budget: Annotated[float | None, Option(help="Seconds in which to make the set.")] = None,
     seed: Annotated[int | None, Option(help="The seed of all randomness but the noise's.")] = None,
     source: Annotated[
         str | None, Option(help="Only score this: a set's file or folder, a job's id, or whole.")
@@ -43,7 +44,8 @@ def build_spec(
     settings: Settings = None,
 ) -> Spec:
     spec = read_json(file) if file else {}
-    plain = {"dataset": dataset, "ipc": ipc, "attacks": attack, "effort": effort, "seed": seed}
+    plain: Spec = {"dataset": dataset, "ipc": ipc, "attacks": attack, "effort": effort, "seed": seed}
+    plain["time_budget_seconds"] = time_budget
     spec |= {key: value for key, value in plain.items() if value is not None}
     for key, name in (("method", method), ("network", network), ("relabel", relabel)):
         if name and as_object(spec.get(key)).get("name") != name:

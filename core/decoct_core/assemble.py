@@ -63,7 +63,7 @@ class Sorting:
         )
         self.preprocess = fit_preprocess(plan.dataset, given, ridge, device)
         self.real = RealData(given, self.preprocess, plan.dataset.allowed, device)
-        self.blueprint = Blueprint(plan.network, plan.dataset, device)
+        self.blueprint = Blueprint(plan.network, plan.dataset, device, plan.arithmetic)
         self.learner: Learner | None = None
         self.judge: Judge | None = None  # of the labels, once all its training is done
 
@@ -76,7 +76,10 @@ class Sorting:
                 self.given, fit_preprocess(plan.dataset, self.given, None, device), self.real.allowed, device
             )
             cleaning = Cleaning(
-                Blueprint(plan.relabel.network, plan.dataset, device), plan.relabel, real, stream
+                Blueprint(plan.relabel.network, plan.dataset, device, plan.arithmetic),
+                plan.relabel,
+                real,
+                stream,
             )
             self.driver.run(
                 "relabel", [cleaning], mend="lower relabel.rate", cache_as=self._digest(plan.relabel)
@@ -108,9 +111,8 @@ class Sorting:
 
     def _digest(self, *settings: object) -> str:
         """Of what is trained on the real data, which the synthetic images never affect."""
-        return digest(
-            self.given.digest, self.plan.dataset.model_dump(exclude={"name", "id"}), self.plan.seed, *settings
-        )
+        dataset = self.plan.dataset.model_dump(exclude={"name", "id"})
+        return digest(self.given.digest, dataset, self.plan.seed, self.plan.arithmetic, *settings)
 
 
 class Assembly(Sorting):

@@ -10,6 +10,7 @@ from decoct.report import EvaluationResult, Report
 from decoct_core.data.real import RealData
 
 _BLACK_BOX_LEAD = 0.005
+_BUDGET_SLACK = 1.15
 _ABOVE_CHANCE = 0.05
 _HIDDEN = "The students may be hiding their gradients, so trust only the worst case."
 
@@ -29,6 +30,10 @@ def about_classes(plan: Plan, classes: list[str], real: RealData) -> Iterator[st
 def about_figures(report: Report) -> Iterator[str]:
     if report.plan["effort"] == "quick":
         yield "This is a preview at quick effort. Its figures are not those of the published settings."
+    if (budget := report.plan.get("budget")) and report.seconds.making > _BUDGET_SLACK * budget["seconds"]:
+        yield (
+            f"Making the set took {report.seconds.making:.0f} s, past its budget of {budget['seconds']:g} s."
+        )
     if report.plan["dataset"]["digest"]:
         yield from _about_own_data(report, DatasetInfo(**report.plan["dataset"]))
     if report.baseline and report.baseline.gain <= 0:

@@ -2,9 +2,12 @@
 
 import ctypes
 import math
+import os
 import platform
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -68,10 +71,17 @@ def images_per_pass(activations: int, device: torch.device) -> int:
     return max(2, _CPU_CHUNK_ACTIVATIONS // activations)
 
 
-def _memory(device: torch.device) -> int:
+def total_memory(device: torch.device) -> int:
     if device.type == "cuda":
         return int(torch.cuda.get_device_properties(device).total_memory)
-    return _CPU_GRAPH_BYTES
+    present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):  # only a container with a limit has a number here
+        return min(present, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return present
+
+
+def _memory(device: torch.device) -> int:
+    return total_memory(device) if device.type == "cuda" else _CPU_GRAPH_BYTES
 
 
 def chunks(count: int, most: int) -> Iterator[slice]:

@@ -4,8 +4,11 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
+from numpy.typing import NDArray
+
+from decoct.plan import BasePlan
 from decoct.resources import Progress
 
 
@@ -23,6 +26,8 @@ class Host:
     progress: Callable[[Progress], None] = lambda progress: None
     should_stop: Callable[[], bool] = lambda: False
     checkpoint_seconds: float = 60
+    planned: Callable[[BasePlan], None] = lambda plan: None  # told the plan as it runs here
+    glimpse: Callable[[NDArray[Any], NDArray[Any]], None] | None = None  # shown the images and labels so far
 
 
 class Stopped(Exception):

@@ -4,7 +4,7 @@ import hashlib
 import io
 import time
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -114,6 +114,7 @@ class Driver:
         mend: str,
         cache_as: str | None = None,
         part: Part = WHOLE_STAGE,
+        between_ticks: Callable[[], None] = lambda: None,
     ) -> Finished:
         """Takes the tasks to their end, from the cache or a checkpoint where there is one.
 
@@ -127,14 +128,14 @@ class Driver:
         spent = self.cached_seconds if saved and own is None else self.seconds
         del own, saved
         if run.done < run.total:
-            self._drive(run, checkpoint, mend)
+            self._drive(run, checkpoint, mend, between_ticks)
             if cache_as:
                 cache.put(cached, run.to_bytes())
             checkpoints.put(checkpoint, b"" if cache_as else run.to_bytes())
         spent[stage] = spent.get(stage, 0) + run.seconds
         return Finished(run.losses, run.seconds)
 
-    def _drive(self, run: _Run, checkpoint: str, mend: str) -> None:
+    def _drive(self, run: _Run, checkpoint: str, mend: str, between_ticks: Callable[[], None]) -> None:
         save_at = time.monotonic() + self.host.checkpoint_seconds
         self._report(run, loss=None)
         while True:
@@ -148,6 +149,7 @@ class Driver:
             if run.done == run.total:
                 return
 
+            between_ticks()
             stopping, now = self.host.should_stop(), time.monotonic()
             if stopping or now >= save_at:
                 self.host.checkpoints.put(checkpoint, run.to_bytes())

@@ -1,13 +1,11 @@
 """A job, from end to end: data → noise → labels → condense → evaluate → report."""
 
 from pathlib import Path
-from typing import Any, TypeVar
-
-import torch
+from typing import Any
 
 from decoct.artifact import CONDENSED_FILE, TEACHER_FILE
 from decoct.estimate import Seconds, estimate
-from decoct.plan import AnyPlan, AuditPlan, BasePlan, Plan
+from decoct.plan import AnyPlan, AuditPlan, Plan
 from decoct.report import DatasetSummary, Report
 from decoct_core import cautions, findings
 from decoct_core.adoption import adopt
@@ -15,19 +13,14 @@ from decoct_core.assemble import Assembly, Sorting
 from decoct_core.data.dataset import Dataset
 from decoct_core.data.library import Library
 from decoct_core.data.selection import Selection, select
-from decoct_core.device import describe, pick_device
+from decoct_core.device import pick_device
 from decoct_core.evaluation.students import evaluate
 from decoct_core.export import export
+from decoct_core.glimpses import glimpses
 from decoct_core.host import Host
 from decoct_core.loop import Driver, digest
 from decoct_core.neighbours import nearest_real
-
-SomePlan = TypeVar("SomePlan", bound=BasePlan)
-
-
-def placed(plan: SomePlan) -> SomePlan:
-    """The plan as it runs on this machine."""
-    return plan.model_copy(update={"device": describe(pick_device()), "threads": torch.get_num_threads()})
+from decoct_core.placement import check_memory, placed
 
 
 def run(plan: AnyPlan, library: Library, host: Host, out: Path, source: Path | None = None) -> Report:
@@ -35,11 +28,12 @@ def run(plan: AnyPlan, library: Library, host: Host, out: Path, source: Path | N
 
     `source` is the file of the set that the task `evaluate` scores.
     """
+    check_memory(plan, device := pick_device())
     dataset = library.load(plan.dataset)
     data = select(plan, dataset, library)
-
-    plan, device = placed(plan), pick_device()
-    driver = Driver(host, digest(plan.anywhere(), dataset.digest, data.given.digest), estimate(plan))
+    host.planned(plan := placed(plan, device, host.checkpoints))
+    settings = plan.model_dump(mode="json", exclude={"device", "threads", "arithmetic"})
+    driver = Driver(host, digest(settings, dataset.digest, data.given.digest), estimate(plan))
 
     found: dict[str, Any] = {}
     if isinstance(plan, Plan):
@@ -80,7 +74,9 @@ def _condense(plan: Plan, dataset: Dataset, data: Selection, driver: Driver, out
     assembly = Assembly(plan, data.given, driver, pick_device())
     assembly.relabel()
     method = assembly.method()
-    losses = driver.run("condense", [method], mend=assembly.mend()).losses
+    losses = driver.run(
+        "condense", [method], mend=assembly.mend(), between_ticks=glimpses(method, driver.host)
+    ).losses
 
     result = method.result()
     neighbours = nearest_real(result.pixels, data.given)

@@ -110,4 +110,4 @@ def _figures(report: Report, result: EvaluationResult) -> Iterator[tuple[str, Sc
 
 
 def _making_seconds(report: Report) -> float:
-    return sum(each.total - each.evaluate for each in (report.seconds, report.cached_seconds))
+    return report.seconds.making + report.cached_seconds.making

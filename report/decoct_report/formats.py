@@ -34,7 +34,7 @@ class Sheet(NamedTuple):
 def render(kind: TableFormat, spec: ComparisonSpec, rows: Sequence[Row]) -> str:
     if kind == "csv":
         return _csv(spec, rows)
-    return (_markdown if kind == "md" else _latex)(_sheet(spec, rows))
+    return (_markdown if kind == "md" else _latex)(sheet(spec, rows))
 
 
 def _distinct(values: Iterable[str]) -> list[str]:
@@ -45,7 +45,7 @@ def _names(rows: Sequence[Row]) -> list[str]:
     return _distinct(name for row in rows for name in (*row.figures, *row.published))
 
 
-def _sheet(spec: ComparisonSpec, rows: Sequence[Row]) -> Sheet:
+def sheet(spec: ComparisonSpec, rows: Sequence[Row]) -> Sheet:
     columns: list[tuple[str, list[str]]] = [
         (axis, [row.labels[n] for row in rows]) for n, axis in enumerate(spec.row_axes)
     ]
@@ -145,7 +145,7 @@ def _latex(sheet: Sheet) -> str:
 
 
 def _csv(spec: ComparisonSpec, rows: Sequence[Row]) -> str:
-    names = _names(rows)
+    names = [name for name in _names(rows) if name != "hours" or any(name in row.published for row in rows)]
     details = ("", ", across sets", ", across students", ", published", ", eps")
     head = [*spec.row_axes, "students", *(name + detail for name in names for detail in details)]
     table: list[list[object]] = [[*head, "seconds", "device", "bytes", "sets", "notes"]]

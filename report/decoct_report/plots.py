@@ -1,7 +1,10 @@
-"""A report's plots, as SVG that can stand inside a page."""
+"""Plots, as SVG that can stand inside a page."""
 
 import io
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from textwrap import shorten
 from typing import NamedTuple
 
 import matplotlib as mpl
@@ -10,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
 from decoct.report import Report
+from decoct_report.comparison import Row
 from decoct_report.words import radius
 
 _STYLE = {
@@ -24,6 +28,7 @@ _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "decoct",
 }
+_DRAWING = threading.Lock()  # matplotlib's settings are the whole process's
 
 
 class Plot(NamedTuple):
@@ -45,15 +50,47 @@ def plots(report: Report) -> Iterator[Plot]:
         ),
     ):
         if wanted:
-            with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
-                figure, svg = Figure((4.8, 3), layout="constrained"), io.StringIO()
-                draw(axes := figure.add_subplot(), report)
-                if len(axes.get_legend_handles_labels()[0]) > 1:
-                    axes.legend()
-                figure.savefig(
-                    svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
-                )
-            yield Plot(title, "<svg" + svg.getvalue().partition("<svg")[2])
+            yield drawn(title, partial(draw, report=report))
+
+
+def loss_plots(curves: Mapping[str, Mapping[float, float]]) -> Iterator[Plot]:
+    """Of a job under way: for each stage, its loss by the share that was done."""
+
+    def draw(curve: Mapping[float, float], axes: Axes) -> None:
+        axes.plot(*zip(*sorted(curve.items()), strict=True))
+        axes.set(xlabel="Done", ylabel="Loss", xlim=(0, 1))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+
+    for stage, curve in curves.items():
+        if len(curve) > 1:
+            yield drawn(f"Loss in the stage {stage}", partial(draw, curve))
+
+
+def trade_off_plots(rows: Sequence[Row]) -> Iterator[Plot]:
+    """A comparison's clean accuracy against that under each attack."""
+
+    def draw(attack: str, axes: Axes) -> None:
+        for row in (each for each in rows if attack in each.radii):
+            axes.plot(*(point := (row.figures["clean"].mean, row.figures[attack].mean)), "o", color="C0")
+            name = shorten(" / ".join(row.labels), 32, placeholder="…")
+            axes.annotate(
+                name, point, (0, 6), textcoords="offset points", ha="center", fontsize=8, parse_math=False
+            )
+        axes.set(xlabel="Clean, %", ylabel=f"Under {attack}, %")
+        axes.margins(0.2)
+
+    for attack in dict.fromkeys(name for row in rows for name in row.radii):
+        yield drawn(f"Clean against robust accuracy: {attack}", partial(draw, attack))
+
+
+def drawn(title: str, draw: Callable[[Axes], None]) -> Plot:
+    with _DRAWING, mpl.rc_context(_STYLE):  # type: ignore[arg-type]
+        figure, svg = Figure((4.8, 3), layout="constrained"), io.StringIO()
+        draw(axes := figure.add_subplot())
+        if len(axes.get_legend_handles_labels()[0]) > 1:
+            axes.legend()
+        figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return Plot(title, "<svg" + svg.getvalue().partition("<svg")[2])
 
 
 def _loss(axes: Axes, report: Report) -> None:

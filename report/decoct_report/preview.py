@@ -1,6 +1,7 @@
 """A set of images as one picture, with a row for each class."""
 
 import csv
+import io
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,10 @@ def as_picture(pixels: NDArray[Any]) -> Image.Image:
 def preview_rows(condensed: Path) -> dict[int, NDArray[Any]]:
     """The first images of each label. Tiles appear one by one."""
     with safe_open(condensed, framework="np") as stored:
-        images, labels = stored.get_tensor("images"), stored.get_tensor("labels")
+        return _rows(stored.get_tensor("images"), stored.get_tensor("labels"))
+
+
+def _rows(images: NDArray[Any], labels: NDArray[Any]) -> dict[int, NDArray[Any]]:
     return {
         int(label): images[np.flatnonzero(labels == label)[:_MOST_COLUMNS]] for label in np.unique(labels)
     }
@@ -34,6 +38,15 @@ def preview_rows(condensed: Path) -> dict[int, NDArray[Any]]:
 
 def draw_preview(condensed: Path) -> Image.Image:
     return _sheet(list(preview_rows(condensed).values()))
+
+
+def sheet_of(images: NDArray[Any], labels: NDArray[Any]) -> Image.Image:
+    return _sheet(list(_rows(images, labels).values())[:_MOST_SAMPLED_CLASSES])
+
+
+def as_png(picture: Image.Image) -> bytes:
+    picture.save(buffer := io.BytesIO(), "PNG")
+    return buffer.getvalue()
 
 
 def write_sample(dataset: Path, manifest: Manifest) -> None:

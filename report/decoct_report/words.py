@@ -56,5 +56,5 @@ def students(result: EvaluationResult, plan: Mapping[str, Any]) -> str:
 
 
 def size(count: float) -> str:
-    unit, scale = ("MB", 1e6) if count >= 1e6 else ("kB", 1e3)
+    unit, scale = ("GB", 1e9) if count >= 1e9 else ("MB", 1e6) if count >= 1e6 else ("kB", 1e3)
     return f"{count / scale:,.{int(count < 10 * scale)}f} {unit}"

@@ -42,8 +42,13 @@ class Seconds(BaseModel):
     evaluate: float = 0
 
     @property
+    def making(self) -> float:
+        """Until the set is there."""
+        return self.relabel + self.prepare + self.condense
+
+    @property
     def total(self) -> float:
-        return self.relabel + self.prepare + self.condense + self.evaluate
+        return self.making + self.evaluate
 
 
 def estimate(plan: AnyPlan) -> Seconds:
@@ -106,6 +111,11 @@ def _seconds(plan: AnyPlan, work: Work, network: NetworkSettings) -> float:
         forward += _SECONDS_PER_WHITENING_ENTRY * math.prod(plan.dataset.shape) ** 2
     real_loss = _GUARDED_TRAINING[plan.guard.term] if isinstance(plan, Plan) and plan.guard else _TRAINING
     return forward * (work.embedded + work.trained * _TRAINING + work.real_loss * real_loss)
+
+
+def training_seconds(plan: Plan, images: int) -> float:
+    """Of plain training passes through the condensing network."""
+    return _seconds(plan, Work(trained=images), plan.network)
 
 
 def _evaluation(plan: AnyPlan) -> float:

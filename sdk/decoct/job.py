@@ -92,6 +92,10 @@ class Job:
             time.sleep(POLL_SECONDS)
             self.refresh()  # waits for the service, and raises if it or the job is gone
 
+    def log(self) -> str:
+        """What its attempts have written so far."""
+        return self._transport.content(path_of("jobs", self.id) + "/log").decode()
+
     def download(self, folder: str | PathLike[str], *, overwrite: bool = False) -> list[Path]:
         """Saves every artifact into `folder`. A file appears only once its checksum is right."""
         if self.refresh().status != "succeeded":

@@ -24,7 +24,7 @@ class People:
         return [UserState.model_validate(each) for each in self._transport.items("/users")]
 
     def limit(self, user: str, **limits: float | None) -> UserState:
-        """Sets `most_queued`, `most_bytes` or `most_hours`. None lifts one."""
+        """Sets `most_queued`, `most_bytes`, `most_hours` or `most_job_hours`. None lifts one."""
         return UserState.model_validate(
             self._transport.json("PATCH", f"/users/{quote(user, safe='')}", json=limits)
         )

@@ -6,9 +6,10 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from decoct.datasets import DatasetInfo, validation_size
+from decoct.patch import assign
 from decoct.settings.attacks import Attack, preset_radius
 from decoct.settings.audit import Audit
-from decoct.settings.base import Effort
+from decoct.settings.base import Effort, Precision
 from decoct.settings.evaluation import Evaluation
 from decoct.settings.flags import Guard, Rdc
 from decoct.settings.methods import Method
@@ -17,6 +18,9 @@ from decoct.settings.noise import Noise
 from decoct.settings.recipes import Recipe
 from decoct.settings.relabel import DivideMix
 from decoct.settings.source import Origin, Source
+
+# From the plainest to the fastest. `bfloat16` is compiled too.
+Arithmetic = Literal["eager", "compiled", "bfloat16"]
 
 
 class BasePlan(BaseModel, frozen=True):
@@ -28,10 +32,12 @@ class BasePlan(BaseModel, frozen=True):
     evaluation: Evaluation | None
     recipe: Recipe  # the set's own, for its students
     effort: Effort
+    precision: Precision = "float32"
     seed: int
     # Filled in where the job runs.
     device: str | None = None
     threads: int | None = None
+    arithmetic: Arithmetic = "eager"
 
     @property
     def set_images(self) -> int:
@@ -53,7 +59,7 @@ class BasePlan(BaseModel, frozen=True):
 
     def anywhere(self) -> dict[str, Any]:
         """What stays the same on any machine."""
-        return self.model_dump(mode="json", exclude={"device", "threads"})
+        return self.model_dump(mode="json", exclude={"device", "threads", "arithmetic"})
 
 
 class SortingPlan(BasePlan, frozen=True):
@@ -69,12 +75,19 @@ class AuditPlan(SortingPlan, frozen=True):
     audit: Audit | None  # unless `rdc` or `relabel` takes its place
 
 
+class Budget(BaseModel, frozen=True):
+    seconds: float
+    scales: list[str]  # the settings that give way, such as `method.steps`
+    pace: float | None = None  # of the machine that they were fitted to; the estimate's two cores have 1
+
+
 class Plan(SortingPlan, frozen=True):
     """For condensing."""
 
     task: Literal["condense"] = "condense"
     method: Method
     guard: Guard | None
+    budget: Budget | None = None
 
     @property
     def images_per_class(self) -> int:
@@ -83,6 +96,12 @@ class Plan(SortingPlan, frozen=True):
     @property
     def set_images(self) -> int:
         return self.dataset.classes * self.images_per_class
+
+    def anywhere(self) -> dict[str, Any]:
+        settings = super().anywhere()
+        for key in ("budget.pace", *self.budget.scales) if self.budget else ():
+            assign(settings, key, None)
+        return settings
 
 
 class ScoringPlan(BasePlan, frozen=True):

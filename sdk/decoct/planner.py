@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from decoct.datasets import BUILT_IN, DatasetInfo, validation_size
 from decoct.errors import DecoctError, Fault, SpecError, suggest
-from decoct.plan import AnyPlan, AuditPlan, Plan, ScoringPlan
+from decoct.plan import AnyPlan, AuditPlan, Budget, Plan, ScoringPlan
 from decoct.refusals import faults_of
 from decoct.settings.attacks import Attack
 from decoct.settings.base import Settings, Situation
@@ -28,9 +28,12 @@ FindDataset = Callable[[str], DatasetInfo]
 
 _KEYS_IGNORED_BY = {
     "condense": ("source", "audit"),
-    "evaluate": ("method", "network", "ipc", "guard", "rdc", "relabel", "audit"),
-    "audit": ("source", "method", "ipc", "guard", "attacks", "evaluation"),
+    "evaluate": ("method", "network", "ipc", "guard", "rdc", "relabel", "audit", "time_budget_seconds"),
+    "audit": ("source", "method", "ipc", "guard", "attacks", "evaluation", "time_budget_seconds"),
 }
+
+
+_LENGTHS = {"method": ("steps", "teacher_epochs"), "rdc": ("epochs",), "relabel": ("epochs",)}
 
 
 def _only_built_in(name: str) -> DatasetInfo:
@@ -93,9 +96,25 @@ def _condensing(spec: JobSpec, dataset: DatasetInfo) -> Plan:
     guard = spec.guard and spec.guard.settled(situation, **guard_defaults(spec.guard, method, situation))
     network = network.condensing(situation, method.network_defaults(situation))
     shared = _shared(spec, situation, method.native_recipe(situation), method.native_student(network))
-    return Plan(
-        **shared, method=method, network=network, guard=guard, rdc=rdc, relabel=_relabel(spec, situation)
-    )
+    flags: dict[str, Any] = {"guard": guard, "rdc": rdc, "relabel": _relabel(spec, situation)}
+    return Plan(**shared, **flags, method=method, network=network, budget=_budget(spec))
+
+
+def _budget(spec: JobSpec) -> Budget | None:
+    """Every length that was not given by hand gives way."""
+    if spec.time_budget_seconds is None:
+        return None
+    scales = [
+        f"{name}.{field}"
+        for name, fields in _LENGTHS.items()
+        if (group := getattr(spec, name))
+        for field in fields
+        if field in type(group).model_fields.keys() - group.model_fields_set
+    ]
+    if not scales:
+        cause = f"{spec.method.name} has no length left to fit; remove this, or the steps that you set"
+        raise SpecError(Fault("time_budget_seconds", cause))
+    return Budget(seconds=spec.time_budget_seconds, scales=scales)
 
 
 def _scoring(spec: JobSpec, dataset: DatasetInfo, find_source: FindSource | None) -> ScoringPlan:
@@ -144,6 +163,7 @@ def _shared(
         "evaluation": spec.evaluation and _evaluation(spec.evaluation, situation, recipe, student),
         "recipe": recipe,
         "effort": spec.effort,
+        "precision": spec.precision or ("mixed" if situation.quick else "float32"),
         "seed": spec.seed,
     }
 

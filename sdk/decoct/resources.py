@@ -123,7 +123,7 @@ class NewToken(TokenState):
 
 
 class Limits(BaseModel, extra="forbid"):
-    """Null is no limit. They are checked when work is submitted."""
+    """Null is no limit. All but the last are checked when work is submitted."""
 
     most_queued: int | None = Field(None, ge=0, le=10**9, description="Jobs that wait at once.")
     most_bytes: int | None = Field(
@@ -131,6 +131,9 @@ class Limits(BaseModel, extra="forbid"):
     )
     most_hours: float | None = Field(
         None, ge=0, le=10**9, description="On a device, since the user was made."
+    )
+    most_job_hours: float | None = Field(
+        None, ge=0, le=10**9, description="For one job, which then fails at a checkpoint."
     )
 
 

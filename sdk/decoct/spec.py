@@ -10,7 +10,7 @@ from decoct.errors import Fault, SpecError
 from decoct.settings.attacks import NamedAttack
 from decoct.settings.audit import Audit
 from decoct.settings.augmentation import AugmentationSwitches
-from decoct.settings.base import MAX_SEED, Effort, Settings
+from decoct.settings.base import MAX_SEED, Effort, Precision, Settings
 from decoct.settings.evaluation import Evaluation
 from decoct.settings.flags import GuardFlag, RdcFlag
 from decoct.settings.methods import NamedMethod
@@ -56,6 +56,10 @@ class JobSpec(Settings):
     """How the set is scored; null skips it."""
     effort: Effort = "full"
     """`full`, the default, is the published settings; `quick` is a preview."""
+    time_budget_seconds: float | None = Field(None, ge=1, le=10**7)
+    """Fits the steps and the teachers' epochs to this time for making the set. Scoring comes on top."""
+    precision: Precision | None = None
+    """`mixed`, the default at `quick` effort, trains in bfloat16 on a CPU that has it. Scoring never does."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
     """On a CPU, the same plan gives the same tensors."""
 

@@ -9,7 +9,7 @@ from typing import IO
 
 def write_rows(output: IO[str], rows: Iterable[Sequence[object]]) -> None:
     csv.writer(output).writerows(
-        [_as_text(each) if isinstance(each, str) else each for each in row] for row in rows
+        [as_text(each) if isinstance(each, str) else each for each in row] for row in rows
     )
 
 
@@ -18,7 +18,7 @@ def write_csv(file: Path, head: Sequence[str], rows: Iterable[Sequence[object]])
         write_rows(output, chain([head], rows))
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     return (
         f"'{cell}"

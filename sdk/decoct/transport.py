@@ -32,6 +32,7 @@ class Transport:
             base_url=url,
             headers={b"Authorization": f"Bearer {token.strip()}".encode()},
             timeout=httpx.Timeout(60, connect=5),
+            verify=httpx.create_ssl_context() if address.scheme == "https" else True,  # reads SSL_CERT_FILE
             # A proxy from the environment must not see the token of a service on this machine.
             trust_env=address.host not in ("127.0.0.1", "::1", "localhost"),
         )

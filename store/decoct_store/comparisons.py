@@ -61,7 +61,7 @@ class Comparisons:
             jobs.c.plan_digest == plan_digest(cell.plan), jobs.c.owner == self.viewer.name, usable
         )
         if (job_id := connection.scalar(same.order_by(jobs.c.position).limit(1))) is None:
-            made.add(job_id := self.jobs.insert(connection, cell.spec, cell.plan))
+            made.add(job_id := self.jobs.insert(connection, cell.spec, cell.plan).id)
         return {"labels": cell.labels, "job": job_id, "reused": job_id not in made}
 
     def get(self, comparison_id: str) -> ComparisonState:

@@ -12,7 +12,7 @@ from decoct.imports import Manifest
 from decoct.resources import DatasetState, Page
 from decoct_store.database import Database
 from decoct_store.jobs import Jobs
-from decoct_store.objects import Objects, artifact_key, cache_prefix
+from decoct_store.objects import Objects, cache_prefix, upload_key
 from decoct_store.rows import Conflict, Forbidden, NotFound, find, make_once, page
 from decoct_store.tables import datasets, jobs
 from decoct_store.users import Viewer, check_limits
@@ -82,6 +82,13 @@ class Datasets:
             row = find(connection, datasets, made)
         return self._state(row)
 
+    def check_room(self, idempotency_key: str | None) -> None:
+        """Before an upload is read. One that is repeated takes no more room."""
+        key = self.viewer.key(idempotency_key)
+        with self.database.writing() as connection:
+            if not (key and connection.scalar(sa.select(sa.exists().where(jobs.c.idempotency_key == key)))):
+                check_limits(connection, self.viewer.name)
+
     def versions(self, reference: str) -> list[DatasetState]:
         """All of a name, newest first, or the one that is asked for."""
         name, at, version = reference.partition("@")
@@ -104,6 +111,12 @@ class Datasets:
             else suggest(name, names)
         )
         raise NotFound(f"unknown data set {reference!r}; {mend}")
+
+    def versions_like(self, import_id: str) -> list[DatasetState]:
+        """All under the same name as this one."""
+        with self.database.reading() as connection:
+            row = find(connection, datasets, import_id, self._visible)
+        return self.versions(self._name(row))
 
     def ready(self, reference: str) -> DatasetState:
         """A bare name is its newest version that has not failed."""
@@ -168,8 +181,3 @@ class Datasets:
             error=job.error,
             report=job.report,
         )
-
-
-def upload_key(import_id: str) -> str:
-    """Among the import's files, so that it goes when the import succeeds or is deleted."""
-    return artifact_key(import_id, 0, "upload")

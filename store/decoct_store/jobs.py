@@ -2,19 +2,33 @@
 
 import hashlib
 import json
-from typing import Any
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from decoct import __version__
 from decoct.resources import Event, JobState, Page
+from decoct_store import job_logs
 from decoct_store.database import Database
 from decoct_store.objects import Objects, job_prefix
 from decoct_store.rows import Conflict, find, make_once, new_id, page
 from decoct_store.tables import datasets, events, jobs, users
-from decoct_store.transitions import FINISHED, change
+from decoct_store.transitions import FINISHED, change, tell
 from decoct_store.users import Viewer, check_limits
 from decoct_store.workers import why_jobs_wait
+
+_EVENTS_AT_ONCE = 1000
+
+
+class Position(NamedTuple):
+    job_id: str
+    after: int  # the number of the last event that was seen
+
+
+class News(NamedTuple):
+    events: list[Event]
+    over: bool  # no more will follow
 
 
 def plan_digest(plan: dict[str, Any]) -> str:
@@ -36,35 +50,50 @@ class Jobs:
         idempotency_key: str | None = None,
         priority: int = 0,
     ) -> JobState:
-        key = self.viewer.key(idempotency_key)
+        key, made = self.viewer.key(idempotency_key), list[JobState]()
 
         def make(connection: sa.Connection) -> str:
-            job_id = self.insert(connection, spec, plan, idempotency_key=key, priority=priority)
+            job = self.insert(connection, spec, plan, idempotency_key=key, priority=priority)
+            self._explain(connection, [job])
             check_limits(connection, self.viewer.name)
-            return job_id
+            made.append(job)
+            return job.id
 
-        return self.get(make_once(self.database, jobs, spec, key, make))
+        job_id = make_once(self.database, jobs, spec, key, make)
+        return made[0] if made else self.get(job_id)
 
     def insert(
         self, connection: sa.Connection, spec: dict[str, Any], plan: dict[str, Any], **columns: Any
-    ) -> str:
-        new = {"id": new_id(), "kind": self.kind, "owner": self.viewer.name, "created_at": self.database.now}
+    ) -> JobState:
+        new = {"id": new_id(), "kind": self.kind, "owner": self.viewer.name, "spec": spec, "plan": plan}
         new |= {"plan_digest": plan_digest(plan), "dataset": plan.get("dataset", {}).get("id"), **columns}
-        connection.execute(sa.insert(jobs).values(**new, spec=spec, plan=plan))
-        return self._change(connection, str(new["id"]), status="queued").id
+        row = connection.execute(self.database.stamped_whole(jobs), new | {"last_event": 1}).mappings().one()
+        tell(self.database, connection, row, "status")
+        return _state(row)
 
     def get(self, job_id: str) -> JobState:
         with self.database.reading() as connection:
             self._explain(connection, [job := self._find(connection, job_id)])
         return job
 
-    def page(self, status: str | None, before: int | None, limit: int) -> Page[JobState]:
+    def page(self, status: str | None, before: int | None, limit: int, **plan: str) -> Page[JobState]:
+        """`plan` picks by how the name of the `dataset` or of the `method` starts."""
         wanted = jobs.c.status == status if status else sa.true()
+        for part, name in plan.items():
+            wanted &= (
+                jobs.c.plan[part, "name"].as_string().startswith(name.replace("\0", ""), autoescape=True)
+            )
         with self.database.reading() as connection:
             self._explain(
                 connection, (found := page(connection, jobs, _state, before, limit, self._own, wanted)).items
             )
         return found
+
+    def next_up(self, limit: int) -> list[JobState]:
+        queued = sa.select(jobs).where(self._own, jobs.c.status == "queued")
+        with self.database.reading() as connection:
+            rows = connection.execute(queued.order_by(jobs.c.priority.desc(), jobs.c.position).limit(limit))
+            return list(map(_state, rows.mappings()))
 
     def _explain(self, connection: sa.Connection, states: list[JobState]) -> None:
         queued = [each for each in states if each.status == "queued"]
@@ -81,16 +110,34 @@ class Jobs:
             }
 
     def events(self, job_id: str, after: int, limit: int) -> Page[Event]:
-        query = sa.select(events).where(events.c.job_id == job_id, events.c.number > after)
         with self.database.reading() as connection:
             self._find(connection, job_id)
-            rows = connection.execute(query.order_by(events.c.number).limit(limit + 1)).mappings().all()
-        items = [Event.model_validate(dict(row)) for row in rows[:limit]]
-        return Page(items=items, next=str(items[-1].number) if len(rows) > limit else None)
+            items = _events(connection, Position(job_id, after), limit + 1)
+        return Page(items=items[:limit], next=str(items[limit - 1].number) if len(items) > limit else None)
 
-    def any_queued(self) -> bool:
+    def news(self, positions: Collection[Position]) -> dict[Position, News]:
+        """A job that has been deleted is over."""
+        query = sa.select(*jobs.c["id", "last_event", "status"])
+        query = query.where(self._own, jobs.c.id.in_({each.job_id for each in positions}))
         with self.database.reading() as connection:
-            return bool(connection.scalar(sa.select(sa.exists().where(self._own, jobs.c.status == "queued"))))
+            known, found = {row.id: row for row in connection.execute(query)}, {}
+            for position in positions:
+                job = known.get(position.job_id)
+                behind = job.last_event - position.after if job else 0
+                items = _events(connection, position, min(behind, _EVENTS_AT_ONCE)) if behind > 0 else []
+                ended = job is None or job.status in FINISHED
+                found[position] = News(items, ended and behind <= _EVENTS_AT_ONCE)
+        return found
+
+    def log(self, job_id: str) -> str:
+        with self.database.reading() as connection:
+            return job_logs.read(connection, self._find(connection, job_id).id)
+
+    def queued(self, most: int = 1) -> int:
+        """How many, counting no further than `most`."""
+        with self.database.reading() as connection:
+            waiting = sa.select(jobs.c.id).where(self._own, jobs.c.status == "queued")
+            return len(connection.execute(waiting.limit(most)).all())
 
     def cancel(self, job_id: str) -> JobState:
         """A running job is only asked: its worker ends it. A finished one stays as it is."""
@@ -147,3 +194,9 @@ class Jobs:
 
 def _state(row: sa.RowMapping) -> JobState:
     return JobState.model_validate({**row, "done": row["status"] in FINISHED})
+
+
+def _events(connection: sa.Connection, start: Position, limit: int) -> list[Event]:
+    query = sa.select(events).where(events.c.job_id == start.job_id, events.c.number > start.after)
+    rows = connection.execute(query.order_by(events.c.number).limit(limit)).mappings()
+    return [Event.model_validate(dict(row)) for row in rows]

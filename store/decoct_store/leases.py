@@ -80,12 +80,16 @@ class Lease:
         self._write(plan=plan)
 
     def renew(self) -> bool:
-        """Counts the time since the last renewal as used. Returns whether the user has asked to cancel."""
+        """Counts the time since the last renewal as used. Returns whether the job must stop."""
         until = self.leases.database.now + self.leases.seconds
         with self._held() as (connection, job):
             used = until - jobs.c.lease_until if job["kind"] == "job" else 0
             self._change(connection, lease_until=until, device_seconds=jobs.c.device_seconds + used)
-        return bool(job["cancel_requested"])
+            cap = connection.scalar(sa.select(users.c.most_job_hours).where(users.c.name == job["owner"]))
+            if overdue := cap is not None and job["device_seconds"] > 3600 * cap:
+                error = f"The job has run for its {cap:g} hours. Once the administrator allows more, retry it"
+                self._change(connection, error=error)
+        return bool(job["cancel_requested"] or overdue)
 
     def report_progress(self, progress: Progress, *, as_event: bool) -> None:
         self._write(progress=progress.model_dump(), as_event=as_event)
@@ -114,6 +118,7 @@ class Lease:
             artifacts=[Artifact.of(file).model_dump() for file in files],
             bytes=sum(file.stat().st_size for file in files),
             checkpoints={},
+            error=None,
         )
         self.leases.objects.delete_under(job_prefix(self.job_id), keep=frozenset(keys.values()))
 
@@ -151,6 +156,8 @@ class Lease:
 def _after_interruption(job: sa.RowMapping, crash: str | None) -> dict[str, Any]:
     if job["cancel_requested"]:
         return {"status": "cancelled"}
+    if job["error"]:  # it was stopped for that
+        return {"status": "failed"}
     crashes = job["crashes"] + (crash is not None)
     if crashes >= MOST_CRASHES:
         return {

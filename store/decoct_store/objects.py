@@ -1,9 +1,11 @@
 """Files, in a folder or an S3 bucket."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, S3Store
@@ -22,9 +24,25 @@ def artifact_key(job_id: str, attempt: int, name: str) -> str:
     return f"{job_prefix(job_id)}/{attempt}/{name}"
 
 
+def upload_key(import_id: str) -> str:
+    """Among the import's files, so that it goes when the import succeeds or is deleted."""
+    return artifact_key(import_id, 0, "upload")
+
+
+def glimpse_key(job_id: str) -> str:
+    """A picture of the images as they stand, which goes when the job succeeds."""
+    return artifact_key(job_id, 0, "glimpse.png")
+
+
 def cache_prefix(import_id: str | None) -> str:
     """What comes from a user's data set lies apart, so that it can go with it."""
     return f"cache/{import_id}" if import_id else "cache"
+
+
+class Stored(NamedTuple):
+    key: str
+    size: int
+    written_at: float
 
 
 class Objects:
@@ -52,6 +70,9 @@ class Objects:
         except FileNotFoundError:
             return None
 
+    def parts(self, key: str, starts: list[int], length: int) -> list[bytes]:
+        return list(map(bytes, self.store.get_ranges(key, starts=starts, lengths=[length] * len(starts))))
+
     def size(self, key: str) -> int:
         return self.store.head(key)["size"]
 
@@ -70,9 +91,12 @@ class Objects:
             self.store.delete(key)
 
     def delete_under(self, prefix: str, *, keep: frozenset[str] = frozenset()) -> None:
-        for entry in self.store.list(prefix).collect():
-            if entry["path"] not in keep:
-                self.delete(entry["path"])
+        for key in {each.key for each in self.under(prefix)} - keep:
+            self.delete(key)
+
+    def under(self, prefix: str) -> Iterator[Stored]:
+        for entry in chain.from_iterable(self.store.list(prefix)):
+            yield Stored(entry["path"], entry["size"], entry["last_modified"].timestamp())
 
     def prepare(self) -> None:
         """A first write: it shows wrong credentials at once, and makes SeaweedFS create the bucket."""

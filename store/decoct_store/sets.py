@@ -28,7 +28,7 @@ class Sets:
     def add(self, file: Path, source: Source) -> SetState:
         """The same bytes from one user are the same set, so an upload can be repeated."""
         set_id = _PREFIX + hashlib.sha256(f"{self.viewer.name}:{source.sha256}".encode()).hexdigest()[:16]
-        self.objects.put(_key(set_id), file)
+        self.objects.put(set_key(set_id), file)
         described = source.model_copy(update={"name": set_id}).model_dump(mode="json")
         with suppress(IntegrityError), self.database.writing() as connection:
             new = {"id": set_id, "owner": self.viewer.name, "source": described, "bytes": file.stat().st_size}
@@ -44,7 +44,7 @@ class Sets:
             return page(connection, sets, _state, before, limit, self.viewer.sees(sets))
 
     def delete(self, set_id: str) -> None:
-        self.objects.delete(_key(self.get(set_id).id))
+        self.objects.delete(set_key(self.get(set_id).id))
         with self.database.writing() as connection:
             connection.execute(sa.delete(sets).where(sets.c.id == set_id))
 
@@ -63,7 +63,7 @@ class Sets:
 
     def _locate(self, name: str) -> tuple[Source, dict[str, str]]:
         if name.startswith(_PREFIX):
-            return Source.model_validate(self.get(name).source), {CONDENSED_FILE: _key(name)}
+            return Source.model_validate(self.get(name).source), {CONDENSED_FILE: set_key(name)}
         with self.database.reading() as connection:
             job = find(connection, jobs, name, jobs.c.kind == "job", self.viewer.sees(jobs))
         checksums = {each["name"]: each["sha256"] for each in job["artifacts"]}
@@ -79,7 +79,7 @@ class Sets:
         return as_source(job["plan"], name, checksums[CONDENSED_FILE], TEACHER_FILE in keys), keys
 
 
-def _key(set_id: str) -> str:
+def set_key(set_id: str) -> str:
     return f"sets/{set_id}"
 
 

@@ -23,6 +23,9 @@ class ServiceSettings(BaseSettings):
     admin_token: SecretStr | None = Field(default=None, min_length=16)
     lease_seconds: float = Field(default=20, ge=2, le=3600)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["text", "json"] = "text"
+    cache_gigabytes: float = Field(default=100, ge=0)
+    checkpoint_days: float = Field(default=30, ge=0)
 
 
 def read_settings() -> ServiceSettings:

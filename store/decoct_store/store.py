@@ -7,6 +7,7 @@ from decoct_store.datasets import Datasets
 from decoct_store.jobs import Jobs
 from decoct_store.leases import Leases
 from decoct_store.objects import Objects
+from decoct_store.sessions import Sessions
 from decoct_store.sets import Sets
 from decoct_store.settings import ServiceSettings
 from decoct_store.tokens import Tokens
@@ -30,14 +31,19 @@ class View:
 class Store(View):
     """All of it, as the administrator and the workers see it."""
 
-    def __init__(self, settings: ServiceSettings) -> None:
+    def __init__(self, settings: ServiceSettings, patience_seconds: float = 0) -> None:
         home().mkdir(mode=0o700, parents=True, exist_ok=True)
-        super().__init__(Database(settings.database_url), Objects(settings.storage_url), Viewer())
+        super().__init__(
+            Database(settings.database_url, patience_seconds), Objects(settings.storage_url), Viewer()
+        )
         self.leases = Leases(self.database, self.objects, settings.lease_seconds)
-        self.tokens = Tokens(self.database)
+        self.tokens, self.sessions = Tokens(self.database), Sessions(self.database)
+        self._views: dict[str, View] = {}
 
     def seen_by(self, user: str) -> View:
-        return View(self.database, self.objects, Viewer(user))
+        if user not in self._views:
+            self._views[user] = View(self.database, self.objects, Viewer(user))
+        return self._views[user]
 
     def prepare(self) -> None:
         """At the start of an API or a worker."""

@@ -47,6 +47,7 @@ jobs = _listed(
     sa.Column("plan_digest", sa.String(64)),
     sa.Index("jobs_by_status", "status", "position"),
     sa.Index("jobs_by_owner", "owner", "status", "position"),
+    sa.Index("jobs_of_owner", "owner", "position"),
     sa.Index("jobs_by_plan", "plan_digest"),
 )
 
@@ -90,6 +91,7 @@ users = sa.Table(
     sa.Column("most_queued", sa.Integer),
     sa.Column("most_bytes", sa.BigInteger),
     sa.Column("most_hours", sa.Double),
+    sa.Column("most_job_hours", sa.Double),
     sa.Column("device_seconds", sa.Double, nullable=False, server_default="0"),  # of deleted jobs
     sa.Column(
         "last_turn", sa.Double, nullable=False, server_default="0"
@@ -106,4 +108,31 @@ workers = sa.Table(
     sa.Column("job", sa.String(32)),
     sa.Column("draining", sa.Boolean, nullable=False, default=False),
     sa.Column("seen_at", sa.Double, nullable=False),
+)
+
+log_lines = sa.Table(
+    "log_lines",
+    metadata,
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("job_id", sa.String(32), sa.ForeignKey("jobs.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("attempt", sa.Integer, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Index("log_of_job", "job_id", "position"),
+)
+
+cache_uses = sa.Table(
+    "cache_uses",
+    metadata,
+    sa.Column("key", sa.String(200), primary_key=True),
+    sa.Column("used_at", sa.Double, nullable=False),
+)
+
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    sa.Column("sha256", sa.String(64), primary_key=True),
+    sa.Column("token_id", sa.String(32), sa.ForeignKey("tokens.id", ondelete="CASCADE"), nullable=False),
+    sa.Column("kind", sa.String(16), nullable=False),  # `cookie`, or a `link` that is traded for one
+    sa.Column("expires_at", sa.Double, nullable=False),
 )

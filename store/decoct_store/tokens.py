@@ -20,7 +20,7 @@ class Tokens:
     def owner(self, token: str) -> str | None:
         with self.database.reading() as connection:
             name: str | None = connection.scalar(
-                sa.select(tokens.c.owner).where(tokens.c.sha256 == _hash(token))
+                sa.select(tokens.c.owner).where(tokens.c.sha256 == hashed(token))
             )
         return name
 
@@ -37,7 +37,7 @@ class Tokens:
         """A new one becomes the administrator's only token, which shuts out whoever knew the last."""
         with self.database.writing() as connection:
             self.database.take_turn(connection)
-            same, admins = tokens.c.sha256 == _hash(token), tokens.c.owner == ADMIN
+            same, admins = tokens.c.sha256 == hashed(token), tokens.c.owner == ADMIN
             if not connection.scalar(sa.select(sa.exists().where(same, admins))):
                 connection.execute(sa.delete(tokens).where(same | admins))
                 self._insert(connection, ADMIN, token)
@@ -62,12 +62,12 @@ class Tokens:
 
     def _insert(self, connection: sa.Connection, user: str, token: str) -> TokenState:
         new = sa.insert(tokens).values(
-            id=new_id(), owner=user, sha256=_hash(token), created_at=self.database.now
+            id=new_id(), owner=user, sha256=hashed(token), created_at=self.database.now
         )
         return _state(connection.execute(new.returning(tokens)).mappings().one())
 
 
-def _hash(token: str) -> str:
+def hashed(token: str) -> str:
     return hashlib.sha256(token.strip().encode()).hexdigest()
 
 

@@ -1,10 +1,12 @@
-"""A change to a job and the event that tells of it, in one transaction."""
+"""A job's row: a change to it with the event that tells of it, and the files that it names."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import sqlalchemy as sa
 
 from decoct_store.database import Database
+from decoct_store.objects import artifact_key, upload_key
 from decoct_store.tables import events, jobs
 
 FINISHED = ("succeeded", "failed", "cancelled")
@@ -26,11 +28,19 @@ def change(
         values["finished_at"] = database.now if values["status"] in FINISHED else None
     job = connection.execute(sa.update(jobs).where(where).values(values).returning(jobs)).mappings().first()
     if job and kind:
-        data = (
-            job["progress"]
-            if kind == "progress"
-            else {key: job[key] for key in ("status", "attempt", "error")}
-        )
-        event = {"job_id": job["id"], "number": job["last_event"], "kind": kind, "data": data}
-        connection.execute(sa.insert(events).values(**event, created_at=database.now))
+        tell(database, connection, job, kind)
     return job
+
+
+def tell(database: Database, connection: sa.Connection, job: sa.RowMapping, kind: str) -> None:
+    data = (
+        job["progress"] if kind == "progress" else {key: job[key] for key in ("status", "attempt", "error")}
+    )
+    event = {"job_id": job["id"], "number": job["last_event"], "kind": kind, "data": data}
+    connection.execute(database.stamped(events), event)
+
+
+def referenced_keys(job: Mapping[Any, Any]) -> set[str]:
+    results = {artifact_key(job["id"], job["attempt"], each["name"]) for each in job["artifacts"]}
+    unread = job.get("kind") == "import" and job["status"] not in FINISHED
+    return {*results, *job["checkpoints"].values(), *[upload_key(job["id"])] * unread}

@@ -13,6 +13,24 @@ from decoct_store.rows import NotFound
 from decoct_store.tables import ADMIN, jobs, sets, users
 
 
+def _total(column: sa.Column[Any], owner: sa.Column[str]) -> sa.ScalarSelect[Any]:
+    return sa.select(sa.func.coalesce(sa.func.sum(column), 0)).where(owner == _OWNER).scalar_subquery()
+
+
+_OWNER = sa.bindparam("owner", type_=sa.String)
+_LOCKED_USER = sa.select(users).where(users.c.name == _OWNER).with_for_update()
+_USE = {
+    **{
+        status: sa.select(sa.func.count()).where(jobs.c.owner == _OWNER, jobs.c.status == status)
+        for status in ("queued", "running")
+    },
+    "stored_bytes": sa.select(_total(jobs.c.bytes, jobs.c.owner) + _total(sets.c.bytes, sets.c.owner)),
+    "device_hours": sa.select(
+        (_total(jobs.c.device_seconds, jobs.c.owner) + _total(users.c.device_seconds, users.c.name)) / 3600
+    ),
+}
+
+
 class OverLimit(DecoctError):
     """A user has used up one of their limits."""
 
@@ -67,31 +85,18 @@ class Users:
 
 def check_limits(connection: sa.Connection, name: str) -> None:
     """Last in a transaction that queues work, so that the work counts. Two of them take turns here."""
-    row = connection.execute(sa.select(users).where(users.c.name == name).with_for_update()).mappings().one()
-    if all(row[limit] is None for limit in Limits.model_fields):
-        return
-    user, ask = _state(connection, row), "or ask the administrator for more"
-    if user.most_queued is not None and user.queued > user.most_queued:
-        raise OverLimit(
-            f"That would make {user.queued} queued jobs, and you may have {user.most_queued}; wait, {ask}"
-        )
-    if user.most_bytes is not None and user.stored_bytes >= user.most_bytes:
-        raise OverLimit(
-            f"You store {user.stored_bytes:,} of your {user.most_bytes:,} bytes; delete something, {ask}"
-        )
-    if user.most_hours is not None and user.device_hours >= user.most_hours:
-        raise OverLimit(
-            f"You have used your {user.most_hours:g} device hours; ask the administrator for more"
-        )
+    user, ask = connection.execute(_LOCKED_USER, {"owner": name}).one(), "or ask the administrator for more"
+    if (most := user.most_queued) is not None and (queued := _used(connection, name, "queued")) > most:
+        raise OverLimit(f"That would make {queued} queued jobs, and you may have {most}; wait, {ask}")
+    if (most := user.most_bytes) is not None and (stored := _used(connection, name, "stored_bytes")) >= most:
+        raise OverLimit(f"You store {stored:,} of your {most:,} bytes; delete something, {ask}")
+    if (most := user.most_hours) is not None and _used(connection, name, "device_hours") >= most:
+        raise OverLimit(f"You have used your {most:g} device hours; ask the administrator for more")
+
+
+def _used(connection: sa.Connection, name: str, figure: str) -> Any:
+    return connection.scalar(_USE[figure], {"owner": name})
 
 
 def _state(connection: sa.Connection, row: sa.RowMapping) -> UserState:
-    def total(table: sa.Table, figure: sa.ColumnElement[Any], *conditions: sa.ColumnElement[bool]) -> float:
-        return float(
-            connection.scalar(sa.select(figure).where(table.c.owner == row["name"], *conditions)) or 0
-        )
-
-    counts = {each: total(jobs, sa.func.count(), jobs.c.status == each) for each in ("queued", "running")}
-    stored = sum(total(table, sa.func.sum(table.c.bytes)) for table in (jobs, sets))
-    hours = (row["device_seconds"] + total(jobs, sa.func.sum(jobs.c.device_seconds))) / 3600
-    return UserState.model_validate({**row, **counts, "stored_bytes": stored, "device_hours": hours})
+    return UserState.model_validate({**row, **{each: _used(connection, row["name"], each) for each in _USE}})

@@ -9,8 +9,8 @@ import torch
 from torch.utils.data import TensorDataset
 from torchvision.datasets import ImageFolder
 
+from benchmarks.servers import eventually
 from decoct import DecoctError, ServiceError, load
-from tests.servers import eventually
 from tests.services import TINY, decoct
 from tests.uploads import CLASSES, IMAGES, LABELS, class_folders, imported, written, zipped
 

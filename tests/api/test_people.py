@@ -2,8 +2,8 @@ import httpx
 import numpy as np
 import pytest
 
+from benchmarks.servers import eventually
 from decoct import Client, ServiceError
-from tests.servers import eventually
 from tests.services import TINY, decoct
 from tests.uploads import IMAGES, LABELS, npz, written
 

@@ -4,7 +4,7 @@ import json
 import httpx
 import pytest
 
-from tests.servers import free_ports
+from benchmarks.servers import free_ports
 from tests.services import TINY, service
 
 JSON = {"Content-Type": "application/json"}

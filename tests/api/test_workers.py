@@ -1,7 +1,7 @@
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.servers import eventually
 from decoct import Client
-from tests.servers import eventually
 from tests.services import TINY, decoct
 
 

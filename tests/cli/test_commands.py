@@ -9,9 +9,10 @@ import sys
 import pytest
 import torch
 
+from benchmarks.servers import eventually
 from decoct import Client, DecoctError, load
 from decoct_cli.spec_options import build_spec
-from tests.servers import child_of, eventually
+from tests.servers import child_of
 from tests.services import DECOCT, LONGER, TINY, decoct, service
 
 

@@ -11,10 +11,11 @@ import safetensors.torch
 import torch
 from torch import nn
 
+from benchmarks.servers import eventually
 from decoct import JobFailed, load
 from decoct_store.broker import Broker
 from tests.engine import digits
-from tests.servers import child_of, eventually
+from tests.servers import child_of
 from tests.services import LONGER, TINY, decoct
 
 

@@ -1,7 +1,7 @@
 import shutil
 import time
 
-from tests.servers import eventually
+from benchmarks.servers import eventually
 from tests.services import TINY, service
 
 

@@ -11,6 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from decoct.errors import DecoctError
 from decoct_store.broker import WAKE_TASK, Broker
+from decoct_store.logs import start_logging
 from decoct_store.settings import ServiceSettings, read_settings
 from decoct_store.store import Store
 from decoct_worker.import_slot import import_until
@@ -50,8 +51,7 @@ def work(settings: ServiceSettings) -> None:
     worker_shutting_down.connect(lambda **_: shutting_down.set(), weak=False)
     setup_logging.connect(lambda **_: None, weak=False)  # with a receiver, Celery leaves logging alone
     warnings.simplefilter("ignore", SecurityWarning)  # about root; a message here carries nothing to run
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    log.setLevel(settings.log_level.upper())
+    start_logging(settings)
     log.info("Worker ready, with %d slot(s)", free.qsize())
     beside = [
         threading.Thread(target=import_until, args=(store, shutting_down), daemon=True),

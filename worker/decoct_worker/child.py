@@ -7,38 +7,31 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
-from obstore.exceptions import BaseError as StorageError
+from numpy.typing import NDArray
 from sqlalchemy.exc import DBAPIError
 
 from decoct.errors import DecoctError
-from decoct.plan import ScoringPlan, read_plan
+from decoct.plan import BasePlan, ScoringPlan, read_plan
 from decoct.resources import Progress
 from decoct_core import pipeline
 from decoct_core.data.library import Library
+from decoct_core.device import pick_device
 from decoct_core.host import Host, Stopped
 from decoct_report.files import write_files
+from decoct_report.preview import as_png, sheet_of
+from decoct_store.cache import SharedCache
 from decoct_store.dataset_copies import local_copy
 from decoct_store.leases import Lease
-from decoct_store.objects import Objects, cache_prefix
+from decoct_store.objects import cache_prefix, glimpse_key
+from decoct_store.outages import OUTAGES
 from decoct_store.store import Store
 from decoct_worker.attempt import run_attempt
 from decoct_worker.slots import visible_gpus
 
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class SharedCache:
-    objects: Objects
-    prefix: str
-
-    def get(self, name: str) -> bytes | None:
-        return self.objects.get(f"{self.prefix}/{name}")
-
-    def put(self, name: str, data: bytes) -> None:
-        self.objects.put(f"{self.prefix}/{name}", data)
+log = logging.getLogger("decoct_worker.child")
 
 
 @dataclass(frozen=True)
@@ -51,19 +44,22 @@ class FencedCheckpoints:
     def put(self, name: str, data: bytes) -> None:
         try:
             self.lease.save_checkpoint(name, data)
-        except (DBAPIError, StorageError, OSError) as error:
+        except OUTAGES as error:
             # No reason to throw away the work since the last one.
-            log.warning("Job %s: a checkpoint was not saved: %s", self.lease.job_id, error)
+            log.warning("A checkpoint was not saved: %s", error)
 
 
 class ProgressWriter:
     """The job's row is always current. Events thin out with time, so a day's job has under a thousand."""
 
     def __init__(self, lease: Lease) -> None:
-        self.lease = lease
+        self.lease, self.stage = lease, ""
         self.started = self.next_event = time.monotonic()
 
     def __call__(self, progress: Progress) -> None:
+        if progress.stage != self.stage:
+            self.stage = progress.stage
+            log.info("Stage %s, from step %d of %d", progress.stage, progress.done, progress.total)
         now = time.monotonic()
         as_event = now >= self.next_event or progress.done in (0, progress.total)
         if as_event:
@@ -75,9 +71,8 @@ class ProgressWriter:
 def attempt(store: Store, lease: Lease, out: Path) -> None:
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
-    plan = pipeline.placed(read_plan(lease.plan()))
-    lease.record_plan(plan.model_dump(mode="json"))
-    if plan.device == "cpu" and visible_gpus():
+    plan = read_plan(lease.plan())
+    if pick_device().type == "cpu" and visible_gpus():
         raise DecoctError(
             "The worker has a GPU that torch cannot use. Update its NVIDIA driver, "
             'or start it with CUDA_VISIBLE_DEVICES="" to use the CPU'
@@ -87,12 +82,24 @@ def attempt(store: Store, lease: Lease, out: Path) -> None:
         (out / "source").mkdir()
         source = store.sets.fetch(plan.source.name, out / "source")
 
-    cache = SharedCache(store.objects, cache_prefix(plan.dataset.id))
-    host = Host(cache, FencedCheckpoints(lease), ProgressWriter(lease), stop.is_set)
+    def planned(placed: BasePlan) -> None:
+        log.info("Runs on %s, with %s thread(s), %s", placed.device, placed.threads, placed.arithmetic)
+        lease.record_plan(placed.model_dump(mode="json"))
+
+    def glimpse(images: NDArray[Any], labels: NDArray[Any]) -> None:
+        with suppress(*OUTAGES):
+            store.objects.put(glimpse_key(lease.job_id), as_png(sheet_of(images, labels)))
+
+    cache = SharedCache(store.database, store.objects, cache_prefix(plan.dataset.id))
+    host = Host(
+        cache, FencedCheckpoints(lease), ProgressWriter(lease), stop.is_set, planned=planned, glimpse=glimpse
+    )
     try:
         report = pipeline.run(plan, Library.of_this_machine(imported), host, out, source)
         lease.succeed(report, write_files(report, out))
+        log.info("Succeeded")
     except Stopped:
+        log.info("Stopped at a checkpoint")
         lease.release()
     except (torch.OutOfMemoryError, MemoryError):
         lease.fail("The job ran out of memory; lower ipc or the network's width")

@@ -12,8 +12,8 @@ from decoct_core.importing.corrections import correct
 from decoct_core.importing.importer import import_dataset
 from decoct_report.preview import write_sample
 from decoct_store.dataset_copies import local_copy
-from decoct_store.datasets import upload_key
 from decoct_store.leases import Lease
+from decoct_store.objects import upload_key
 from decoct_store.store import Store
 from decoct_worker.attempt import run_attempt
 

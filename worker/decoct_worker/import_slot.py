@@ -7,6 +7,7 @@ from itertools import count
 
 from decoct_store.dataset_copies import drop_stale_copies
 from decoct_store.store import Store
+from decoct_worker.scratch import drop_abandoned_scratch
 from decoct_worker.supervisor import supervise
 
 log = logging.getLogger(__name__)
@@ -22,8 +23,9 @@ def import_until(store: Store, shutting_down: threading.Event) -> None:
             return
         try:
             if poll % _POLLS_PER_SWEEP == 0:
+                drop_abandoned_scratch()
                 drop_stale_copies(store)
-            if store.datasets.imports.any_queued():
+            if store.datasets.imports.queued():
                 store.objects.prepare()
                 if lease := store.leases.claim("import"):
                     supervise(lease, os.environ, shutting_down, "decoct_worker.import_child")

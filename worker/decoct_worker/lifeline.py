@@ -12,12 +12,17 @@ from decoct.errors import DecoctError
 
 
 def spawn(
-    module: str, *arguments: str, environment: Mapping[str, str] | None = None
+    module: str, *arguments: str, environment: Mapping[str, str] | None = None, stderr: int | None = None
 ) -> "subprocess.Popen[bytes]":
     """Ctrl-C reaches only the parent, which stops the child in good order. -P keeps the cwd off its path."""
     command = [sys.executable, "-P", "-m", module, *arguments]
     return subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=environment, start_new_session=True
+        command,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=stderr,
+        env=environment,
+        start_new_session=True,
     )
 
 

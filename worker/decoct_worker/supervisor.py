@@ -1,9 +1,9 @@
 """One attempt at a job, seen from outside: renew its lease, pass on a stop, and notice a crash."""
 
 import logging
+import platform
 import signal
 import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Mapping
@@ -13,8 +13,8 @@ from sqlalchemy.exc import DBAPIError
 
 from decoct_store.leases import Lease, LeaseLost
 from decoct_worker.lifeline import spawn
-
-log = logging.getLogger(__name__)
+from decoct_worker.scratch import scratch_folder
+from decoct_worker.transcript import Transcript
 
 _TICK_SECONDS = 0.5
 # How long the child has to write a checkpoint before it is killed.
@@ -25,23 +25,31 @@ _HANDOVER_GRACE_SECONDS = 25
 def supervise(
     lease: Lease, environment: Mapping[str, str], shutting_down: threading.Event, module: str
 ) -> None:
-    log.info("Job %s: attempt %d starts", lease.job_id, lease.attempt)
-    with (
-        tempfile.TemporaryDirectory(prefix="decoct-") as out,
-        spawn(module, lease.job_id, str(lease.attempt), out, environment=environment) as child,
-    ):
-        try:
-            stopped = _watch(child, lease, shutting_down)
-            lease.release(None if stopped else _cause(child.returncode))
-        except LeaseLost:  # the child has ended the job, or someone else has it now
-            with suppress(subprocess.TimeoutExpired):
-                child.wait(_CANCEL_GRACE_SECONDS)
-        finally:
-            child.kill()
-    log.info("Job %s: attempt %d is over", lease.job_id, lease.attempt)
+    (transcript := Transcript(lease)).say(f"Starts on {platform.node()}")
+    with scratch_folder() as scratch:
+        arguments = lease.job_id, str(lease.attempt), str(scratch)
+        with spawn(module, *arguments, environment=environment, stderr=subprocess.PIPE) as child:
+            assert child.stderr is not None
+            listening = transcript.listen(child.stderr)
+            try:
+                stopped = _watch(child, lease, shutting_down, transcript)
+                if crash := None if stopped else _cause(child.returncode):
+                    lease.plan()  # raises if the child ended the job in good order
+                    transcript.say(f"Broke off: {crash}", logging.WARNING)
+                lease.release(crash)
+            except LeaseLost:  # the child has ended the job, or someone else has it now
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(_CANCEL_GRACE_SECONDS)
+            finally:
+                child.kill()
+                listening.join(_TICK_SECONDS)
+                transcript.say("Is over")
+                transcript.save()
 
 
-def _watch(child: "subprocess.Popen[bytes]", lease: Lease, shutting_down: threading.Event) -> bool:
+def _watch(
+    child: "subprocess.Popen[bytes]", lease: Lease, shutting_down: threading.Event, transcript: Transcript
+) -> bool:
     """Returns when the child has ended: whether it had been told to."""
     kill_at, renewed = None, time.monotonic()
     while True:
@@ -50,8 +58,9 @@ def _watch(child: "subprocess.Popen[bytes]", lease: Lease, shutting_down: thread
             return kill_at is not None
         try:
             cancelled, renewed = lease.renew(), time.monotonic()
+            transcript.save()
         except DBAPIError as error:
-            log.warning("Job %s: the lease could not be renewed: %s", lease.job_id, error.orig)
+            transcript.say(f"The lease could not be renewed: {type(error.orig).__name__}", logging.WARNING)
             if time.monotonic() - renewed > lease.leases.seconds:
                 raise LeaseLost from error
             cancelled = False
@@ -65,4 +74,4 @@ def _watch(child: "subprocess.Popen[bytes]", lease: Lease, shutting_down: thread
 def _cause(exit_code: int) -> str:
     if exit_code == -signal.SIGKILL:
         return "its process was killed, most often for want of memory; lower ipc or the network's width"
-    return f"its process ended with code {exit_code}; the worker's log has more"
+    return f"its process ended with code {exit_code}; the job's log has more"

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, BackgroundTasks, Body, Response
+from fastapi import APIRouter, Body, Response
 
 from decoct.comparison import Cell, ComparisonSpec, cells
 from decoct.errors import SpecError
@@ -28,7 +28,6 @@ def submit_comparison(
     service: Authorised,
     spec: Annotated[ComparisonSpec, Body(examples=[_EXAMPLE])],
     response: Response,
-    afterwards: BackgroundTasks,
     idempotency_key: IdempotencyKey = None,
 ) -> ComparisonState:
     """Queues a job for each combination that has none yet. One that cannot run is marked as refused."""
@@ -40,7 +39,7 @@ def submit_comparison(
         spec.model_dump(mode="json", exclude_unset=True), planned, idempotency_key
     )
     response.headers["Location"] = f"/comparisons/{state.id}"
-    afterwards.add_task(service.wake_workers, len(state.cells) - state.finished)
+    service.wake_workers()
     return state
 
 

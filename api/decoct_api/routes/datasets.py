@@ -12,7 +12,8 @@ from decoct_api.routes.artifacts import streamed
 from decoct_api.routes.parameters import Cursor, IdempotencyKey, Limit
 from decoct_api.service import Authorised, Service
 from decoct_api.uploads import FILE_BODY
-from decoct_store.datasets import check_name, upload_key
+from decoct_store.datasets import check_name
+from decoct_store.objects import upload_key
 from decoct_store.rows import Forbidden, new_id
 from decoct_store.store import View
 
@@ -47,7 +48,7 @@ async def correct_labels(
 async def _import(
     service: Service[View], request: Request, name: str, plan: dict[str, Any], key: str | None
 ) -> DatasetState:
-    await run_in_threadpool(service.store.users.check_room)
+    await run_in_threadpool(service.store.datasets.check_room, key)
     await service.store.objects.put_stream(upload_key(import_id := new_id()), request.stream())
     return await run_in_threadpool(service.store.datasets.add, import_id, name, {"name": name, **plan}, key)
 

@@ -1,32 +1,29 @@
 """A job's numbered events, as a page or as a stream."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from itertools import count
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Header, Request, Response
 from fastapi.sse import EventSourceResponse, format_sse_event
+from sqlalchemy.exc import DBAPIError
 
 from decoct.resources import Event, Page
+from decoct_api.feed import Feed
 from decoct_api.routes.parameters import LARGEST_NUMBER, Cursor, Limit
 from decoct_api.service import Authorised
-from decoct_store.jobs import Jobs
-from decoct_store.rows import NotFound
+from decoct_store.jobs import News, Position
 
 router = APIRouter(tags=["jobs"])
 
 _STREAM = "text/event-stream"
-_POLL_SECONDS = 0.5
 _POLLS_PER_PING = 30
-_EVENTS_PER_POLL = 200
 
 
 @router.get("/jobs/{job_id}/events", response_model=Page[Event], responses={200: {"content": {_STREAM: {}}}})
 def read_events(
     service: Authorised,
+    request: Request,
     job_id: str,
     cursor: Cursor = None,
     limit: Limit = 200,
@@ -37,23 +34,23 @@ def read_events(
     jobs, after = service.store.jobs, last_event_id or cursor or 0
     jobs.get(job_id)  # a 404 must come before the stream starts
     if _STREAM in accept:
-        return EventSourceResponse(_follow(jobs, job_id, after), headers={"Cache-Control": "no-store"})
+        position = Position(job_id, after)
+        stream = _follow(request.app.state.feed, position, jobs.news([position])[position])
+        return EventSourceResponse(stream, headers={"Cache-Control": "no-store"})
     return jobs.events(job_id, after, limit)
 
 
-async def _follow(jobs: Jobs, job_id: str, after: int) -> AsyncIterator[bytes]:
-    with suppress(NotFound):  # deleted meanwhile
-        for poll in count():
-            done = (await run_in_threadpool(jobs.get, job_id)).done  # read first, so that no event is missed
-            page = await run_in_threadpool(jobs.events, job_id, after, _EVENTS_PER_POLL)
-            for event in page.items:
-                after = event.number
-                yield format_sse_event(id=str(after), event=event.kind, data_str=event.model_dump_json())
-            if page.next:
-                continue
-            if done:
-                break
-            if poll % _POLLS_PER_PING == 0:
-                yield format_sse_event(comment="ping")
-            await asyncio.sleep(_POLL_SECONDS)
+async def _follow(feed: Feed, position: Position, news: News) -> AsyncIterator[bytes]:
+    for poll in count():
+        for event in news.events:
+            position = position._replace(after=event.number)
+            yield format_sse_event(id=str(event.number), event=event.kind, data_str=event.model_dump_json())
+        if news.over:
+            break
+        if poll % _POLLS_PER_PING == 0:
+            yield format_sse_event(comment="ping")
+        try:
+            news = await feed.next(position)
+        except DBAPIError:  # the stream outlasts a restart of the database
+            news = News([], over=False)
     yield format_sse_event(event="end", data_str="{}")

@@ -2,10 +2,13 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, BackgroundTasks, Body, Query, Response
+from fastapi import APIRouter, Body, Query, Response
+from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
+from decoct.budget import foreseen
 from decoct.estimate import Seconds, estimate
+from decoct.footprint import least_bytes
 from decoct.plan import AnyPlan
 from decoct.resources import JobState, Page
 from decoct.spec import JobSpec
@@ -29,13 +32,14 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 class Planned(BaseModel):
     plan: AnyPlan
     estimate: Seconds = Field(description="On two CPU cores, from an empty cache.")
+    memory_bytes: int = Field(description="The least that it needs on its device.")
 
 
 @router.post("/plan")
 def plan_job(service: Authorised, spec: Spec) -> Planned:
     """Checks a spec and returns every setting as it would run. Nothing runs."""
-    plan = service.plan(spec)
-    return Planned(plan=plan, estimate=estimate(plan))
+    plan = foreseen(service.plan(spec))
+    return Planned(plan=plan, estimate=estimate(plan), memory_bytes=least_bytes(plan))
 
 
 @router.post("", status_code=201)
@@ -43,7 +47,6 @@ def submit_job(
     service: Authorised,
     spec: Spec,
     response: Response,
-    afterwards: BackgroundTasks,
     idempotency_key: IdempotencyKey = None,
     priority: Annotated[
         int, Query(ge=-100, le=100, description="Higher goes first, among your own jobs.")
@@ -54,7 +57,7 @@ def submit_job(
         spec.as_given(), service.plan(spec).model_dump(mode="json"), idempotency_key, priority
     )
     response.headers["Location"] = f"/jobs/{job.id}"
-    afterwards.add_task(service.wake_workers)
+    service.wake_workers()
     return job
 
 
@@ -71,6 +74,12 @@ def read_job(service: Authorised, job_id: str) -> JobState:
     return service.store.jobs.get(job_id)
 
 
+@router.get("/{job_id}/log", response_class=PlainTextResponse)
+def read_log(service: Authorised, job_id: str) -> PlainTextResponse:
+    """The last 5,000 lines that its attempts wrote."""
+    return PlainTextResponse(service.store.jobs.log(job_id), headers={"X-Content-Type-Options": "nosniff"})
+
+
 @router.post("/{job_id}/cancel")
 def cancel_job(service: Authorised, job_id: str) -> JobState:
     """A running job stops within seconds, at a checkpoint. A finished one stays as it is."""
@@ -78,10 +87,11 @@ def cancel_job(service: Authorised, job_id: str) -> JobState:
 
 
 @router.post("/{job_id}/retry")
-def retry_job(service: Authorised, job_id: str, afterwards: BackgroundTasks) -> JobState:
+def retry_job(service: Authorised, job_id: str) -> JobState:
     """A failed or cancelled job goes on from its last checkpoint."""
-    afterwards.add_task(service.wake_workers)
-    return service.store.jobs.retry(job_id)
+    job = service.store.jobs.retry(job_id)
+    service.wake_workers()
+    return job
 
 
 @router.delete("/{job_id}", status_code=204)

@@ -8,6 +8,7 @@ from torch import Tensor
 from decoct.preprocess import Preprocess
 from decoct_core.device import in_chunks
 from decoct_core.losses import Logits
+from decoct_core.networks.fusion import at_most
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Classifier:
     network: Logits
     images_per_pass: int
 
+    @at_most("compiled")  # rounding to bfloat16 could hide a gradient
     def __call__(self, pixels: Tensor) -> Tensor:
         return self.network(self.preprocess(pixels))
 

@@ -16,6 +16,7 @@ from decoct_core.evaluation.attacks import descend
 from decoct_core.evaluation.classifier import Classifier
 from decoct_core.evaluation.exam import Sitting
 from decoct_core.losses import cross_entropy
+from decoct_core.networks.fusion import at_most
 from decoct_core.randomness import Stream
 from decoct_core.robust.guard import GuardedLoss, lengths
 
@@ -26,6 +27,7 @@ _ADVERSARY_STEPS = 20
 TERMS = ("loss", "gradient_norm", "top_eigenvalue", "bound", "adversarial_loss", "cosine", "gradient_change")
 
 
+@at_most("eager")
 def hessian_products(classifier: Classifier, images: Tensor, labels: Tensor) -> Callable[[Tensor], Tensor]:
     """From N×D vectors to each image's own Hessian times its vector. The images do not interact."""
     pixels = images.detach().clone().requires_grad_()

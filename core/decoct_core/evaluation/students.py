@@ -40,20 +40,20 @@ def evaluate(folder: Path, data: Selection, plan: AnyPlan, driver: Driver, devic
 
     def sit(cohort: Cohort) -> list[Candidate]:
         course, candidates = courses.of(cohort), []
+        blueprint = Blueprint(cohort.network, plan.dataset, device, plan.arithmetic)
         # A student of real images does not depend on the set, so other jobs can use it.
         shared = cohort.data != "set" and digest(
             data.given.digest,
             plan.dataset,
             plan.seed,
+            plan.arithmetic,
             cohort,
             course.digest(),
             cohort.data == "random" and plan.ipc,
         )
         for run in range(settings.runs):
             stream = Stream(plan.seed) / "student" / run
-            student = Student(
-                Blueprint(cohort.network, plan.dataset, device).build(stream), cohort.recipe, course, stream
-            )
+            student = Student(blueprint.build(stream), cohort.recipe, course, stream)
             candidates.append(candidate := Candidate(student, Exam(student.classifier, data.scored, stream)))
             if cohort in wanted.results:
                 candidate.enter_for_all(plan, data.scored)

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.func import functional_call, grad, vmap
 
 from decoct_core.losses import Loss, in_passes
+from decoct_core.networks.fusion import at_most
 from decoct_core.networks.network import Network
 
 
@@ -27,6 +28,7 @@ def class_gradients(
         return [each[None] for each in mean_gradient(network, weights, loss, inputs[0], labels[0])]
     constants = {name: weight.detach() for name, weight in network.named_parameters()}
 
+    @at_most("eager")
     def class_loss(varied: dict[str, Tensor], inputs: Tensor, labels: Tensor) -> Tensor:
         return loss(lambda x: functional_call(network, constants | varied, x), inputs, labels)[0]
 
@@ -38,7 +40,8 @@ def mean_gradient(
     network: Network, weights: Mapping[str, Tensor], loss: Loss, inputs: Tensor, labels: Tensor
 ) -> list[Tensor]:
     totals = [torch.zeros_like(weight) for weight in weights.values()]
-    for share in in_passes(loss, network, inputs, labels, network.images_per_pass):
-        gradients = torch.autograd.grad(share, list(weights.values()), create_graph=inputs.requires_grad)
-        totals = [total + gradient for total, gradient in zip(totals, gradients, strict=True)]
+    with at_most("eager" if inputs.requires_grad else network.arithmetic):
+        for share in in_passes(loss, network, inputs, labels, network.images_per_pass):
+            gradients = torch.autograd.grad(share, list(weights.values()), create_graph=inputs.requires_grad)
+            totals = [total + gradient for total, gradient in zip(totals, gradients, strict=True)]
     return totals

@@ -6,6 +6,7 @@ import torch
 
 from decoct.datasets import DatasetInfo
 from decoct.layers import layers
+from decoct.plan import Arithmetic
 from decoct.settings.networks import NetworkSettings
 from decoct_core.networks.network import Network
 from decoct_core.networks.resnet import ResNet18
@@ -18,6 +19,7 @@ class Blueprint:
     settings: NetworkSettings
     dataset: DatasetInfo
     device: torch.device
+    arithmetic: Arithmetic = "eager"
 
     def build(self, stream: Stream) -> Network:
         architecture = ResNet18 if self.settings.name.endswith("resnet18") else Stack
@@ -27,4 +29,6 @@ class Blueprint:
             )
         network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         network.reset(stream / "weights")
+        if not self.settings.has_batch_norm:  # its passes change the network, and SRe2L listens in on them
+            network.arithmetic = self.arithmetic
         return network.eval()

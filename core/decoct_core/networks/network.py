@@ -13,8 +13,10 @@ from torch.func import functional_call
 from torch.utils.checkpoint import checkpoint
 
 from decoct.layers import Convolution, Layers
+from decoct.plan import Arithmetic
 from decoct.settings.networks import NetworkSettings, Norm
 from decoct_core import device as devices
+from decoct_core.networks.fusion import at_most
 from decoct_core.randomness import Stream
 
 _WHOLE_BATCH = 1 << 30
@@ -24,6 +26,7 @@ class Network(nn.Module, ABC):
     """Images never affect each other, so a batch may be split or joined, except under `batch_statistics`."""
 
     head: nn.Linear
+    arithmetic: Arithmetic = "eager"
 
     def __init__(self, settings: NetworkSettings, layers: Layers) -> None:
         super().__init__()
@@ -84,7 +87,7 @@ class Network(nn.Module, ABC):
             name: piece.view(_channels_last(weight).shape).movedim(-1, 1) if weight.ndim > 1 else piece
             for (name, weight), piece in zip(own.items(), pieces, strict=True)
         }
-        return lambda inputs: functional_call(self, weights, inputs)
+        return at_most("eager")(lambda inputs: functional_call(self, weights, inputs))
 
     @torch.no_grad()
     def reset(self, stream: Stream) -> None:

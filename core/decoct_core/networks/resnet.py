@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from decoct.layers import Convolution, Layers
 from decoct.settings.networks import NetworkSettings, Norm
+from decoct_core.networks.fusion import fusible
 from decoct_core.networks.network import Network, convolution, flatten, normalisation
 
 _BLOCKS_TO_FEATURES = 6
@@ -46,10 +47,12 @@ class ResNet18(Network):
         self.blocks = nn.Sequential(*(block(first, second, settings.norm) for first, second in pairs))
         self.head = nn.Linear(layers.dense[-1], classes)
 
+    @fusible
     def embed(self, inputs: Tensor) -> Tensor:
         maps: Tensor = self.blocks(self.pool(torch.relu_(self.stem(inputs))))
         return maps.mean((2, 3))
 
+    @fusible
     def features(self, inputs: Tensor) -> Tensor:
         """The third stage's output. As in IDM's code, the stem's norm and ReLU are skipped.
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from decoct.layers import Layers
 from decoct.settings.networks import NetworkSettings
+from decoct_core.networks.fusion import fusible
 from decoct_core.networks.network import Network, convolution, flatten, normalisation
 
 _PRE_BATCH_MOMENTUM = 0.9  # as in FRePo, whose networks are too short-lived for slow statistics
@@ -37,6 +38,7 @@ class Stack(Network):
             self.hidden.extend([nn.Linear(inputs, outputs), activation()])
         self.head = nn.Linear(layers.dense[-1], classes)
 
+    @fusible
     def embed(self, inputs: Tensor) -> Tensor:
         embedding: Tensor = self.hidden(flatten(self.layers(inputs)))
         return embedding

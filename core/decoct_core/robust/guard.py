@@ -14,6 +14,7 @@ from torch.func import grad_and_value
 from decoct.preprocess import Preprocess
 from decoct.settings.flags import Guard
 from decoct_core.losses import Criterion, Logits, cross_entropy
+from decoct_core.networks.fusion import at_most
 from decoct_core.networks.network import Network
 
 
@@ -41,6 +42,7 @@ class GuardedLoss:
             term, (_, loss, logits) = self.term(model, inputs, labels, criterion)
         return (loss + self.settings.weight * term) / len(labels), logits
 
+    @at_most("eager")
     def term(
         self, model: Logits, inputs: Tensor, labels: Tensor, criterion: Criterion
     ) -> tuple[Tensor, Slope]:

@@ -12,6 +12,7 @@ from decoct.datasets import DatasetInfo
 from decoct.errors import suggest
 
 Effort = Literal["quick", "full"]
+Precision = Literal["float32", "mixed"]
 
 MAX_STEPS = 10_000_000
 MAX_EPOCHS = 100_000

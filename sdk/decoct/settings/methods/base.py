@@ -76,6 +76,10 @@ class MethodSettings(Settings):
         """The fields that keep these settings from running, each with its mend."""
         return iter(())
 
+    def held(self, images: int, weights: int) -> Iterator[tuple[int, str]]:
+        """Floats that stay in memory besides the images and one network, each with what to lower."""
+        return iter(())
+
     def preparation(self, train_images: int) -> Work:
         """Whatever is trained before the condensing."""
         return Work()

@@ -1,5 +1,6 @@
 """FRePo's settings."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import Field
@@ -101,6 +102,10 @@ class Frepo(Synthesis):
             labels="soft",
             loss="squared",
         )
+
+    def held(self, images: int, weights: int) -> Iterator[tuple[int, str]]:
+        yield weights * self.pool_size, "method.pool_size"
+        yield 2 * images**2, "ipc"  # the kernel and its factors
 
     def work(self, classes: int, images: int, train_images: int) -> Work:
         trained = 0.7 * images * (1 + self.mirror) + min(images, _LARGEST_BATCH)

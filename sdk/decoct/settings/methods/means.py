@@ -1,5 +1,6 @@
 """The methods that match class means."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import Field
@@ -96,6 +97,12 @@ class Idm(Synthesis):
             schedule="constant",
             augmentation="none",
             **allowed,
+        )
+
+    def held(self, images: int, weights: int) -> Iterator[tuple[int, str]]:
+        yield (
+            weights * min(self.pool_size, self.pool_start + self.steps // self.pool_interval),
+            "method.pool_size",
         )
 
     def work(self, classes: int, images: int, train_images: int) -> Work:

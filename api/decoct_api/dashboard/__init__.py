@@ -1,0 +1,1 @@
+"""The web interface: pages rendered here, with one small script and nothing from other sites."""

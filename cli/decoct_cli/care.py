@@ -1,0 +1,47 @@
+"""For whoever keeps a service: these commands reach its database and storage, as the API does."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from decoct_cli.output import say
+
+if TYPE_CHECKING:
+    from decoct_store.store import Store
+
+
+def backup(folder: Path) -> None:
+    """Copy all that the service holds into a folder, or update the copy there. The service may be running."""
+    from decoct_store.backup import back_up
+
+    for key in back_up(_existing_store(), folder):
+        say(f"Not in storage, so not in the backup: {key}")
+    say(f"The backup is in {folder}")
+
+
+def restore(folder: Path) -> None:
+    """Fill a new service from a backup, before its API and workers start."""
+    from decoct_store import backup
+    from decoct_store.settings import read_settings
+    from decoct_store.store import Store
+
+    backup.restore(Store(read_settings()), folder)
+    say("Restored. Every token that was valid at the backup is valid again.")
+
+
+def cleanup() -> None:
+    """Remove old checkpoints and leftover files, and trim the cache. The API does so every six hours."""
+    from decoct_report.words import size
+    from decoct_store.cleanup import clean_up
+    from decoct_store.settings import read_settings
+
+    (store := _existing_store()).prepare()
+    freed = clean_up(store, read_settings())
+    say(f"Freed {size(freed['leftovers'])} of checkpoints and leftovers, and {size(freed['cache'])} of cache")
+
+
+def _existing_store() -> "Store":
+    from decoct_store.settings import read_settings
+    from decoct_store.store import Store
+
+    (store := Store(read_settings())).database.refuse_if_new()
+    return store

@@ -1,0 +1,77 @@
+"""Compiled passes through a network, which on a CPU fuse each norm, activation and pooling into one loop.
+
+A compiled pass can be differentiated once: in its inputs if they ask for a gradient, and otherwise in the
+weights. Whatever needs more runs under `at_most("eager")`.
+"""
+
+import logging
+import os
+import shutil
+import sysconfig
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
+
+import torch
+from torch import Tensor
+
+from decoct.plan import Arithmetic
+
+if TYPE_CHECKING:
+    from decoct_core.networks.network import Network
+
+Some = TypeVar("Some", bound="Network")
+
+_ORDER = get_args(Arithmetic)
+_MOST_VARIANTS = 64  # of one function: for each network's size, precision and kind of gradient
+_ceiling = ContextVar[Arithmetic]("ceiling", default="bfloat16")
+
+
+def least(*kinds: Arithmetic) -> Arithmetic:
+    return min(kinds, key=_ORDER.index)
+
+
+def fastest_on(device: torch.device) -> Arithmetic:
+    headers = Path(sysconfig.get_path("include"), "Python.h")
+    if device.type != "cpu" or not (shutil.which(os.environ.get("CXX", "g++")) and headers.exists()):
+        return "eager"
+    return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "compiled"
+
+
+@contextmanager
+def at_most(arithmetic: Arithmetic) -> Iterator[None]:
+    before = _ceiling.set(least(arithmetic, _ceiling.get()))
+    try:
+        yield
+    finally:
+        _ceiling.reset(before)
+
+
+def fusible(method: Callable[[Some, Tensor], Tensor]) -> Callable[[Some, Tensor], Tensor]:
+    @wraps(method)
+    def passing(network: Some, inputs: Tensor) -> Tensor:
+        arithmetic = least(network.arithmetic, _ceiling.get())
+        if arithmetic == "eager" or len(inputs) < 2:
+            return method(network, inputs)
+        inputs = inputs.clone(memory_format=torch.channels_last)  # other strides would be compiled anew
+        # The same loops whichever batch comes first, so that a resumed job rounds as an unbroken one does.
+        torch._dynamo.mark_dynamic(inputs, 0, hint_override=network.images_per_pass)
+        network.requires_grad_(not inputs.requires_grad)
+        try:
+            with torch.autocast("cpu", enabled=arithmetic == "bfloat16", cache_enabled=False):
+                return _compiled(method)(network, inputs).float()
+        finally:
+            network.requires_grad_()
+
+    return passing
+
+
+@cache
+def _compiled(method: Callable[[Any, Tensor], Tensor]) -> Callable[[Any, Tensor], Tensor]:
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # it misses a CUDA runtime
+    compiled = torch.compile(method, dynamic=False)
+    torch._dynamo.config.recompile_limit = _MOST_VARIANTS
+    return compiled
