@@ -6,6 +6,7 @@ python -m benchmarks.importing [--files 60000] [--form folder|tar|zip]
 import argparse
 import io
 import multiprocessing
+import os
 import resource
 import shutil
 import tempfile
@@ -15,6 +16,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from decoct.folders import walk
 from decoct.imports import ImportOptions
 from decoct.packing import folder_chunks
 from decoct_core.importing.importer import import_dataset
@@ -34,6 +36,14 @@ def write_files(folder: Path, count: int, form: str) -> None:
             archive.writelines(folder_chunks(folder))
 
 
+def forget(folder: Path) -> None:
+    """Or a small import would read from memory, and only a large one from the disk."""
+    os.sync()
+    for _, file in walk(folder):
+        with file.open("rb") as content:
+            os.posix_fadvise(content.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=60_000)
@@ -44,6 +54,7 @@ def main() -> None:
         writer = multiprocessing.Process(target=write_files, args=(folder, options.files, options.form))
         writer.start()  # its memory must not count
         writer.join()
+        forget(Path(scratch))
         started = time.perf_counter()
         source = folder if options.form == "folder" else folder.with_suffix(f".{options.form}")
         manifest = import_dataset(source, "images", ImportOptions(), Path(scratch))

@@ -77,7 +77,15 @@ SMALL = {
         "pool_size": 3,
         "pool_interval": 2,
     },
-    "auto": {"steps": 4, "tiles": 2, "teachers": 2, "teacher_epochs": 2, "snapshots": 2, "mean_images": 5},
+    "auto": {
+        "steps": 4,
+        "tiles": 2,
+        "teachers": 2,
+        "teacher_epochs": 2,
+        "snapshots": 2,
+        "steps_per_snapshot": 1,
+        "mean_images": 5,
+    },
 }
 SYNTHESIS = [name for name in SMALL if "guard" in flags(name)]
 SELECTION = [name for name in SMALL if name not in SYNTHESIS]

@@ -1,8 +1,11 @@
 """For whoever keeps a service: these commands reach its database and storage, as the API does."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
+from typer import Option
+
+from decoct.errors import DecoctError
 from decoct_cli.output import say
 
 if TYPE_CHECKING:
@@ -13,18 +16,26 @@ def backup(folder: Path) -> None:
     """Copy all that the service holds into a folder, or update the copy there. The service may be running."""
     from decoct_store.backup import back_up
 
-    for key in back_up(_existing_store(), folder):
-        say(f"Not in storage, so not in the backup: {key}")
+    if missing := back_up(_existing_store(), folder):
+        raise DecoctError(
+            f"The backup lacks {len(missing):,} files that storage does not have, such as {missing[0]}. "
+            "If their job was deleted meanwhile, run this again; otherwise check DECOCT_STORAGE_URL"
+        )
     say(f"The backup is in {folder}")
 
 
-def restore(folder: Path) -> None:
+def restore(
+    folder: Path,
+    partly: Annotated[
+        bool, Option("--partly", help="Go on without files that are missing or damaged.")
+    ] = False,
+) -> None:
     """Fill a new service from a backup, before its API and workers start."""
     from decoct_store import backup
     from decoct_store.settings import read_settings
     from decoct_store.store import Store
 
-    backup.restore(Store(read_settings()), folder)
+    backup.restore(Store(read_settings()), folder, partly=partly)
     say("Restored. Every token that was valid at the backup is valid again.")
 
 

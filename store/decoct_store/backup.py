@@ -32,20 +32,27 @@ def back_up(store: Store, folder: Path) -> list[str]:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if any(folder.iterdir()) and not (folder / _LOCK).exists():
         raise DecoctError(f"{folder} holds something other than a backup; choose an empty folder")
+    folder.chmod(0o700)
     with FileLock(folder / _LOCK):
-        draft, files = folder / "draft", folder / _FILES
+        draft, files, rows = folder / "draft", folder / _FILES, folder / _ROWS_FILE
+        copied = dict(_named_files(rows)) if rows.exists() else {}
         for _ in range(2):  # the long copy comes first, so that few files can go between the rows and theirs
             _write_rows(store, draft)
-            wanted = {key for key, _ in _named_files(draft)}
-            missing = [key for key in sorted(wanted) if not _copied(store, key, files)]
-        draft.replace(folder / _ROWS_FILE)
+            if rows.exists() and _holdings(rows) and not _holdings(rows) & _holdings(draft):
+                raise DecoctError(f"This service has no job of the backup in {folder}; choose another folder")
+            wanted = dict(_named_files(draft))
+            # After a restore, a job may have written something else under a key that was copied.
+            for key in (key for key in wanted if copied.get(key, wanted[key]) != wanted[key]):
+                (files / key).unlink(missing_ok=True)
+            missing, copied = [key for key in wanted if not _copied(store, key, files)], wanted
+        draft.replace(rows)
         for file in [each for each in files.rglob("*") if each.is_file()]:
             if file.relative_to(files).as_posix() not in wanted:
                 file.unlink()
-    return [key for key in missing if "/checkpoints/" not in key]
+    return [key for key in missing if not _is_checkpoint(key)]
 
 
-def restore(store: Store, folder: Path) -> None:
+def restore(store: Store, folder: Path, *, partly: bool = False) -> None:
     """Into a service that holds nothing yet. The rows come last, so one that broke off can be repeated."""
     if not (rows := folder / _ROWS_FILE).exists():
         raise DecoctError(f"{folder} holds no finished backup")
@@ -56,11 +63,12 @@ def restore(store: Store, folder: Path) -> None:
     store.prepare()
     with store.database.reading() as connection:
         _refuse_unless_empty(connection)
-    for key, artifact in _named_files(rows):
-        if (file := folder / _FILES / key).exists():
-            if artifact and Artifact.of(file).sha256 != artifact["sha256"]:
-                raise DecoctError(f"{file} is damaged; delete it to restore all the rest")
+    for key, checksum in _named_files(rows):
+        file = folder / _FILES / key
+        if file.exists() and checksum in (None, Artifact.of(file).sha256):
             store.objects.put(key, file)
+        elif not (partly or _is_checkpoint(key)):
+            raise DecoctError(f"{file} is missing or damaged; --partly restores all the rest")
     with store.database.writing() as connection:
         _refuse_unless_empty(connection)
         _insert_rows(connection, rows, header["revision"])
@@ -106,18 +114,29 @@ def _read_rows(file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
         yield from map(json.loads, islice(lines, 1, None))
 
 
-def _named_files(rows: Path) -> Iterator[tuple[str, dict[str, Any] | None]]:
+def _named_files(rows: Path) -> Iterator[tuple[str, str | None]]:
     """Each key, with its checksum where that is known."""
     for table, row in _read_rows(rows):
         if table == "sets":
             yield set_key(row["id"]), None
         elif table == "jobs":
-            known = {artifact_key(row["id"], row["attempt"], each["name"]): each for each in row["artifacts"]}
+            known = {
+                artifact_key(row["id"], row["attempt"], each["name"]): each["sha256"]
+                for each in row["artifacts"]
+            }
             yield from ((key, known.get(key)) for key in referenced_keys(row))
 
 
+def _holdings(rows: Path) -> set[str]:
+    return {row["id"] for table, row in _read_rows(rows) if table in ("jobs", "sets")}
+
+
+def _is_checkpoint(key: str) -> bool:
+    """A job does without one that is gone."""
+    return "/checkpoints/" in key
+
+
 def _copied(store: Store, key: str, files: Path) -> bool:
-    """What is stored under a key never changes, so an earlier copy will do."""
     if not (file := files / key).exists():
         file.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -1,5 +1,6 @@
 """Removing the files that nothing needs. A result or an uploaded set never goes for want of its row."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate, groupby
@@ -12,6 +13,7 @@ from decoct_store.store import Store
 from decoct_store.tables import cache_uses, jobs, sessions
 from decoct_store.transitions import referenced_keys
 
+_OURS = re.compile(r"jobs/\w+/[0-9]+/")
 _DAY = 86_400
 _GRACE_SECONDS = _DAY  # a file is written before the row that names it
 
@@ -38,7 +40,7 @@ def clean_up(store: Store, settings: ServiceSettings) -> Counter[str]:
 
 def _leftovers(store: Store, before: float) -> Iterator[Stored]:
     """Checkpoints that no job can go on from, and what broken attempts and uploads left."""
-    old = (each for each in store.objects.under("jobs") if each.written_at < before)
+    old = (each for each in store.objects.under("jobs") if each.written_at < before and _OURS.match(each.key))
     columns = jobs.c["id", "kind", "status", "attempt", "artifacts", "checkpoints"]
     for job_id, files in groupby(old, key=lambda each: each.key.split("/")[1]):
         with store.database.reading() as connection:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel
@@ -79,8 +79,8 @@ class Lease:
     def record_plan(self, plan: dict[str, Any]) -> None:
         self._write(plan=plan)
 
-    def renew(self) -> bool:
-        """Counts the time since the last renewal as used. Returns whether the job must stop."""
+    def renew(self) -> Literal["cancelled", "overdue"] | None:
+        """Counts the time since the last renewal as used. Returns why the job must stop, if it must."""
         until = self.leases.database.now + self.leases.seconds
         with self._held() as (connection, job):
             used = until - jobs.c.lease_until if job["kind"] == "job" else 0
@@ -89,7 +89,7 @@ class Lease:
             if overdue := cap is not None and job["device_seconds"] > 3600 * cap:
                 error = f"The job has run for its {cap:g} hours. Once the administrator allows more, retry it"
                 self._change(connection, error=error)
-        return bool(job["cancel_requested"] or overdue)
+        return "cancelled" if job["cancel_requested"] else "overdue" if overdue else None
 
     def report_progress(self, progress: Progress, *, as_event: bool) -> None:
         self._write(progress=progress.model_dump(), as_event=as_event)

@@ -176,12 +176,19 @@ def test_a_form_that_is_sent_twice_makes_one_job_and_its_python_says_the_same(em
         TINY | {"guard": True, "rdc": {"epochs": 7}, "attacks": ["linf", "l2"], "seed": 3},
         {"dataset": "12", "noise": {"kind": "human", "variant": "worse"}, "evaluation": None, "guard": False},
         {"dataset": "a", "attacks": ["cw", {"name": "pgd", "eps": "4/255"}], "relabel": "dividemix"},
-        {"dataset": "a", "task": "evaluate", "source": "1e5", "evaluation": {"curvature": True}},
+        {
+            "dataset": "a",
+            "task": "evaluate",
+            "source": "1e5",
+            "noise": None,
+            "evaluation": {"curvature": True},
+        },
         {"dataset": "a", "method": {"name": "idm", "whitening": None}, "augmentation": {"flip": False}},
     ],
 )
 def test_running_a_job_again_fills_the_form_with_its_spec(spec):
-    assert parse(spec_of(*values_of(parse(spec).as_given()))) == parse(spec)
+    again = parse(spec_of(*values_of(parse(spec).as_given())))
+    assert (again, "noise" in again.model_fields_set) == (parse(spec), "noise" in spec)
 
 
 def test_the_link_that_serve_prints_signs_in_once(home):

@@ -64,19 +64,34 @@ def test_gradient_matching(name, flags):
     assert_same_loss_and_gradient(method.losses(network, STREAM), plain, [method.images.values])
 
 
-def test_snapshot_matching():
-    method = assemble(small_spec("auto")).method()
-    network, means, judge = method.snapshots.draw_pair(STREAM / "network")
-    transform = Augmenter("shift", flip=True).siamese(STREAM / "augment", 24, (8, 8))
-    distance = mistakes = 0
-    for label in range(3):
-        numbered = enumerate(synthetic_inputs(method, label), start=8 * label)
-        ours = torch.cat([transform[number : number + 1](image[None, None])[0] for number, image in numbered])
-        distance = distance + (embed(network, ours).mean(0) - means[label]).square().sum()
+def test_blend_matching():
+    assembly = assemble(small_spec("auto"))
+    method, stream = assembly.method(), assembly.stream / "method" / "snapshot" / 5
+    method.take_snapshot(5)
+    blend, teacher, judge = (
+        assembly.blueprint.build(STREAM),
+        method.teacher(stream / "teacher"),
+        method.teacher(STREAM),
+    )
+    blend.reset(stream / "fresh")
+    share = stream.generator().uniform(0.15, 1)
+    blend.load_state_dict(
+        {
+            name: share * teacher.state_dict()[name] + (1 - share) * each
+            for name, each in blend.state_dict().items()
+        }
+    )
+    transform = Augmenter("idc-cutout", flip=True).siamese(stream / "augment", 3, (8, 8))
+    means, distance, mistakes = [], 0, 0
+    for label, rows in enumerate(assembly.real.by_class(stream / "real", 5)):
+        sides = assembly.real.inputs(rows), synthetic_inputs(method, label)
+        real, ours = (transform[label : label + 1](each[None])[0] for each in sides)
+        means.append(embed(blend, real).mean(0))
+        distance = distance + (embed(blend, ours).mean(0) - means[-1]).square().sum()
         mistakes = mistakes + loss_of(judge, ours, label) / 3
-    spread = sum((mean - means.mean(0)).square().sum() for mean in means)
+    spread = sum((mean - sum(means) / 3).square().sum() for mean in means)
     plain = distance / spread + method.settings.label_weight * mistakes
-    assert_same_loss_and_gradient(method.losses(STREAM), plain, [method.images.values])
+    assert_same_loss_and_gradient(method.losses(5, judge), plain, [method.images.values])
 
 
 @pytest.mark.parametrize("name", ["dm", "idm"], ids=["normalised", "whitened"])

@@ -50,6 +50,7 @@ def test_only_files_that_nothing_needs_are_removed(store, tmp_path, a_day_later)
         artifact_key("unknown", 1, "report.json"),
         artifact_key(running.job_id, 1, "result"),
         "sets/set1",
+        "jobs/.DS_Store",
     ):
         store.objects.put(key, b"precious")
     needed = keys(store)
@@ -105,10 +106,15 @@ def new_store(request, tmp_path):
 
 
 def test_a_backup_restores_whole_into_either_kind_of_store(store, new_store, tmp_path):
-    token, deleted = store.tokens.make("ada").token, succeeded(store, tmp_path)
+    token, done, deleted = (
+        store.tokens.make("ada").token,
+        succeeded(store, tmp_path),
+        succeeded(store, tmp_path),
+    )
+    (tmp_path / "backup").mkdir(mode=0o755)
     assert back_up(store, tmp_path / "backup") == []
     store.jobs.delete(deleted.job_id)
-    done, halfway = succeeded(store, tmp_path), claimed(store)
+    halfway = claimed(store)
     halfway.save_checkpoint("stage", b"state")
     halfway.release()
     assert back_up(store, tmp_path / "backup") == []
@@ -134,12 +140,16 @@ def test_a_damaged_or_newer_backup_and_a_taken_folder_are_refused(home, tmp_path
         back_up(store, tmp_path)
     back_up(store, backup := tmp_path / "backup")
     (copy := next(backup.rglob("result"))).write_bytes(b"the resulT")
-    with pytest.raises(DecoctError, match="is damaged"):
+    with pytest.raises(DecoctError, match="missing or damaged"):
         restore(other, backup)
+    with pytest.raises(DecoctError, match="has no job of the backup"):
+        back_up(other, backup)
     copy.unlink()
+    with pytest.raises(DecoctError, match="missing or damaged"):
+        restore(other, backup)
     (backup / "rows.jsonl").write_text(json.dumps({"format": 1, "revision": "9999"}))
     with pytest.raises(DecoctError, match="newer Decoct"):
-        restore(other, backup)
+        restore(other, backup, partly=True)
     assert other.jobs.page(None, None, 1).items == []
 
 

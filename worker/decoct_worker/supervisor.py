@@ -57,16 +57,18 @@ def _watch(
             child.wait(_TICK_SECONDS)
             return kill_at is not None
         try:
-            cancelled, renewed = lease.renew(), time.monotonic()
+            reason, renewed = lease.renew(), time.monotonic()
             transcript.save()
         except DBAPIError as error:
             transcript.say(f"The lease could not be renewed: {type(error.orig).__name__}", logging.WARNING)
             if time.monotonic() - renewed > lease.leases.seconds:
                 raise LeaseLost from error
-            cancelled = False
-        if kill_at is None and (cancelled or shutting_down.is_set()):
+            reason = None
+        if kill_at is None and (reason or shutting_down.is_set()):
             child.terminate()
-            kill_at = time.monotonic() + (_CANCEL_GRACE_SECONDS if cancelled else _HANDOVER_GRACE_SECONDS)
+            kill_at = time.monotonic() + (
+                _CANCEL_GRACE_SECONDS if reason == "cancelled" else _HANDOVER_GRACE_SECONDS
+            )
         elif kill_at is not None and time.monotonic() > kill_at:
             child.kill()
 

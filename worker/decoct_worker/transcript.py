@@ -4,6 +4,8 @@ import logging
 import threading
 from collections import deque
 from contextlib import suppress
+from functools import partial
+from itertools import islice
 from typing import IO
 
 from sqlalchemy.exc import DBAPIError
@@ -13,13 +15,13 @@ from decoct_store.leases import Lease
 
 log = logging.getLogger(__name__)
 
-_MOST_LINES = 2000  # of one attempt
+_FIRST_LINES, _LAST_LINES = 2000, 200  # that are kept of one attempt
 _LONGEST_LINE = 2000
 
 
 class Transcript:
     def __init__(self, lease: Lease) -> None:
-        self.lease, self.lines, self.unsaved = lease, 0, deque[str]()
+        self.lease, self.unsaved = lease, deque[str]()
 
     def say(self, line: str, level: int = logging.INFO) -> None:
         log.log(level, "%s", line, extra={"job": self.lease.job_id, "attempt": self.lease.attempt})
@@ -27,10 +29,14 @@ class Transcript:
 
     def listen(self, stream: IO[bytes]) -> threading.Thread:
         def read() -> None:
-            while line := stream.readline(_LONGEST_LINE):
-                self.lines += 1
-                if self.lines <= _MOST_LINES:
-                    self.say(line.decode(errors="replace").rstrip())
+            lines = (
+                each.decode(errors="replace").rstrip()
+                for each in iter(partial(stream.readline, _LONGEST_LINE), b"")
+            )
+            for line in islice(lines, _FIRST_LINES):
+                self.say(line)
+            for line in deque(lines, _LAST_LINES):
+                self.say(line)
 
         (thread := threading.Thread(target=read, daemon=True)).start()
         return thread

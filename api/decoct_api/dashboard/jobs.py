@@ -17,7 +17,7 @@ from decoct_api.routes.jobs import Status
 from decoct_api.routes.parameters import Cursor
 from decoct_report.pages import findings
 from decoct_report.plots import loss_plots
-from decoct_store.objects import glimpse_key
+from decoct_store.objects import artifact_key, glimpse_key
 from decoct_store.store import View
 
 router = APIRouter()
@@ -56,8 +56,8 @@ def show_job(service: SignedIn, request: Request, job_id: str) -> Response:
 
 def _results(store: View, job: JobState) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
-        if any(each.name == CONDENSED_FILE for each in job.artifacts):
-            store.sets.fetch(job.id, Path(folder))
+        if content := store.objects.get(artifact_key(job.id, job.attempt, CONDENSED_FILE)):
+            Path(folder, CONDENSED_FILE).write_bytes(content)
         return findings(Report.model_validate(job.report), Path(folder))
 
 

@@ -38,9 +38,15 @@ job.wait().download("out/")"""
 def blank_form(
     service: SignedIn, request: Request, like: str = "", dataset: str = "digits", task: str = ""
 ) -> Response:
-    spec = (
-        service.store.jobs.get(like).spec if like else {"dataset": dataset, "effort": "quick", "task": task}
-    )
+    spec = {"dataset": dataset, "effort": "quick", "task": task}
+    if like:
+        spec = (job := service.store.jobs.get(like)).spec
+        if (
+            job.owner != service.store.viewer.name
+            and job.plan["dataset"].get("id")
+            and ":" not in spec["dataset"]
+        ):
+            spec["dataset"] = f"{job.owner}:{spec['dataset']}"
     return _form(service, request, *values_of(spec))
 
 

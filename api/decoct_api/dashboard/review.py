@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 
+from decoct.errors import suggest
 from decoct.imports import IMAGES_FILE, ROWS_FILE, Manifest
 from decoct.packing import label_table
 from decoct.report import LABELS_FILE
@@ -67,6 +68,9 @@ def accept(service: SignedIn, job_id: str, form: Form) -> Response:
     }
     if not labels:
         raise Conflict("No correction was ticked, so there is nothing to save")
+    classes = Manifest.model_validate(dataset.report).classes
+    for label in set(labels.values()) - set(classes):
+        raise Conflict(f"There is no class {label!r}; go back and change it: {suggest(label, classes)}")
     store.objects.put(upload_key(import_id := new_id()), label_table(labels))
     plan = {"name": dataset.name, "dataset": {"id": dataset.id}}
     return see("datasets", store.datasets.add(import_id, dataset.name, plan, None).reference)
@@ -96,6 +100,6 @@ def _suspects(store: View, job: JobState, stored: JobState, classes: list[str]) 
     names, found = {as_text(each): each for each in classes}, {}
     for row, (file, label, _) in enumerate(table(stored, ROWS_FILE)):
         given, suggested, confidence = doubted.get(as_text(file), ("", "", ""))
-        if names.get(given) == classes[int(label)]:
+        if names.get(given) == classes[int(label)] and suggested in names:
             found[as_text(file)] = Suspect(row, file, names[given], names[suggested], float(confidence))
     return (found[file] for file in doubted if file in found)

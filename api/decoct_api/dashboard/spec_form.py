@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from typing import Any, NamedTuple, get_args
 
 from pydantic import BaseModel
@@ -45,7 +45,7 @@ class Field(NamedTuple):
     choices: list[str]  # none where it takes text
 
 
-@cache
+@lru_cache(len(METHODS))
 def fields(method: str) -> dict[str, list[Field]]:
     """By the heading that they stand under."""
     top = {each.path: each for each in _fields_of(JobSpec, "")}
@@ -53,6 +53,7 @@ def fields(method: str) -> dict[str, list[Field]]:
     groups: dict[str, list[type[BaseModel]]] = {"method": [METHODS.get(method, METHODS["auto"])], **_GROUPS}
     found = {name: _merged(models, f"{name}.") for name, models in groups.items()}
     found["method"] = [each for each in found["method"] if each.path != "method.name"]
+    found["noise"][0].choices.append("none")
     found["job"] = [each for path, each in top.items() if path not in groups]
     found["job"] += [*switches, Field("method.name", "How the images are made.", list(METHODS))]
     return found
@@ -94,6 +95,8 @@ def spec_of(values: Mapping[str, str], attacks: list[str]) -> dict[str, Any]:
             assign(spec, path, given[path] if path in _TEXTS else _value(given[path]))
     if "evaluation" in spec and isinstance(spec["evaluation"], bool):
         spec["evaluation"] = {} if spec["evaluation"] else None
+    if given.get("noise.kind") == "none":  # or a set that is scored would bring its own
+        spec["noise"] = None
     if attacks:
         more = spec.get("attacks", [])
         spec["attacks"] = [*attacks, *(more if isinstance(more, list) else [more])]
@@ -110,6 +113,8 @@ def _value(text: str) -> object:
 def values_of(spec: Mapping[str, Any]) -> tuple[dict[str, str], list[str]]:
     """What to fill the form with, so that it gives this spec again: the fields, and the ticked attacks."""
     values, attacks = dict[str, str](), [as_object(each) for each in spec.get("attacks", [])]
+    if spec.get("noise", {}) is None:
+        values["noise.kind"] = "none"
     for key, value in spec.items():
         if key in _SWITCHES:
             values[key] = "false" if value is None or value is False else "true"

@@ -15,7 +15,7 @@ from decoct_core.importing.pictures import Picture, fitted
 from decoct_core.importing.tables import AmbiguousName
 
 _SCHEMA = """
-PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -32000;
+PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -4000;
 CREATE TABLE images (
     id INTEGER PRIMARY KEY, path TEXT, folder TEXT, tail TEXT, bare_tail TEXT,
     label TEXT, split TEXT, class INTEGER, grey INTEGER, hash BLOB,

@@ -18,7 +18,6 @@ from decoct_core.networks.network import Network
 from decoct_core.networks.perturbed import Perturbed
 from decoct_core.networks.sources import Networks
 from decoct_core.networks.workshop import Workshop
-from decoct_core.optimizers import cosine, set_rate
 from decoct_core.randomness import Stream
 
 
@@ -32,13 +31,12 @@ class PerturbedGradientMatching(Synthesis[AccDd]):
 
     def make_optimizer(self) -> torch.optim.Optimizer:
         if self.settings.image_optimizer == "adam":
-            return torch.optim.Adam([self.images.values])
+            return self.adam()
         return per_class_sgd(self.images, self.settings.image_rate)
 
     def step(self, index: int) -> Tensor:
         stream = self.stream / index
-        if self.settings.image_optimizer == "adam":
-            set_rate(self.optimizer, self.settings.image_rate * cosine(index, self.steps))
+        self.anneal(index)
         loss = self.update(self.losses(self.networks.draw(stream / "network").network, stream), stream)
         if (index + 1) % self.settings.steps_per_network == 0 or index + 1 == self.steps:
             self.images.clip()

@@ -1,4 +1,4 @@
-"""Class means of a network's outputs, which DM, IDM and snapshot matching compare."""
+"""Class means of a network's outputs, which DM, IDM and blend matching compare."""
 
 from collections.abc import Callable
 

@@ -18,7 +18,6 @@ from decoct_core.methods.unroll import Lesson, Unrolled
 from decoct_core.networks.experts import Experts
 from decoct_core.networks.sources import Networks
 from decoct_core.networks.workshop import Workshop
-from decoct_core.optimizers import cosine, set_rate
 from decoct_core.randomness import Stream
 
 Settings = TypeVar("Settings", bound=Trajectories)
@@ -42,7 +41,7 @@ class TrajectoryMatching(Synthesis[Settings]):
 
     def make_optimizer(self) -> torch.optim.Optimizer:
         adam = self.settings.image_optimizer == "adam"
-        return torch.optim.Adam([self.images.values], eps=1e-12) if adam else super().make_optimizer()
+        return self.adam(eps=1e-12) if adam else super().make_optimizer()
 
     def step(self, index: int) -> Tensor:
         stream = self.stream / index
@@ -50,8 +49,7 @@ class TrajectoryMatching(Synthesis[Settings]):
         if self.skips(loss):
             return loss
         unrolled.backward(adjoint)
-        if self.settings.image_optimizer == "adam":
-            set_rate(self.optimizer, self.settings.image_rate * cosine(index, self.steps))
+        self.anneal(index)
         before = self.step_size.detach().clone()
         loss = self.descend(loss, stream)
         self.step_size.detach().clamp_(before / 2, before * 2).clamp_(min=_SMALLEST_STEP_SIZE)

@@ -8,7 +8,7 @@ from decoct.settings.methods.selection import Coreset, RandomSelection
 from decoct.settings.methods.sre2l import Sre2l
 from decoct.settings.methods.unrolled import Datm, Dd, Mtt
 from decoct_core.methods.acc_dd import PerturbedGradientMatching
-from decoct_core.methods.auto import SnapshotMatching
+from decoct_core.methods.auto import BlendMatching
 from decoct_core.methods.datm import DifficultyAlignedMatching
 from decoct_core.methods.dc import GradientMatching
 from decoct_core.methods.dcc import ContrastiveGradientMatching
@@ -23,7 +23,7 @@ from decoct_core.methods.sre2l import Recovery
 
 REGISTRY: dict[type[MethodSettings], MethodClass] = {
     AccDd: PerturbedGradientMatching,
-    Auto: SnapshotMatching,
+    Auto: BlendMatching,
     Coreset: CoresetSelection,
     Datm: DifficultyAlignedMatching,
     Dc: GradientMatching,

@@ -15,6 +15,7 @@ from decoct_core.methods.synthetic import SyntheticImages
 from decoct_core.networks.network import Network
 from decoct_core.networks.sources import Fresh, Networks
 from decoct_core.networks.workshop import Workshop
+from decoct_core.optimizers import cosine, set_rate
 from decoct_core.randomness import Stream, sample
 from decoct_core.state import Stateful
 
@@ -49,6 +50,14 @@ class Synthesis(Stateful, Generic[Settings]):
     def make_optimizer(self) -> torch.optim.Optimizer:
         rate = self.settings.image_rate * self.images.rate_scale
         return torch.optim.SGD([self.images.values], rate, IMAGE_MOMENTUM)
+
+    def adam(self, eps: float = 1e-8) -> torch.optim.Optimizer:
+        return torch.optim.Adam([self.images.values], eps=eps)
+
+    def anneal(self, index: int) -> None:
+        """Adam follows a cosine schedule, and the published SGD none."""
+        if isinstance(self.optimizer, torch.optim.Adam):
+            set_rate(self.optimizer, self.settings.image_rate * cosine(index, self.steps))
 
     def pairs(
         self,

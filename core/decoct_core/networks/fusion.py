@@ -27,6 +27,7 @@ Some = TypeVar("Some", bound="Network")
 
 _ORDER = get_args(Arithmetic)
 _MOST_VARIANTS = 64  # of one function: for each network's size, precision and kind of gradient
+_LARGE_BATCH = 16  # torch's convolution asks whether a batch reaches this, so each side is compiled apart
 _ceiling = ContextVar[Arithmetic]("ceiling", default="bfloat16")
 
 
@@ -58,7 +59,8 @@ def fusible(method: Callable[[Some, Tensor], Tensor]) -> Callable[[Some, Tensor]
             return method(network, inputs)
         inputs = inputs.clone(memory_format=torch.channels_last)  # other strides would be compiled anew
         # The same loops whichever batch comes first, so that a resumed job rounds as an unbroken one does.
-        torch._dynamo.mark_dynamic(inputs, 0, hint_override=network.images_per_pass)
+        typical = _LARGE_BATCH * 2 if len(inputs) >= _LARGE_BATCH else _LARGE_BATCH // 2
+        torch._dynamo.mark_dynamic(inputs, 0, hint_override=typical)
         network.requires_grad_(not inputs.requires_grad)
         try:
             with torch.autocast("cpu", enabled=arithmetic == "bfloat16", cache_enabled=False):

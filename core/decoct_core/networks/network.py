@@ -54,7 +54,10 @@ class Network(nn.Module, ABC):
 
     @property
     def images_per_pass(self) -> int:
-        return _WHOLE_BATCH if self.training else devices.images_per_pass(self.activations, self.device)
+        if self.training:
+            return _WHOLE_BATCH
+        fused = self.arithmetic != "eager"  # which leaves fewer tensors to crowd the cache
+        return devices.images_per_pass(self.activations, self.device) * (2 if fused else 1)
 
     @contextmanager
     def batch_statistics(self, wanted: bool = True) -> Iterator[None]:

@@ -1,7 +1,6 @@
 """The networks seam: where a method gets the network of each step."""
 
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from typing import Any, NamedTuple, Protocol
 
 from torch import Tensor
@@ -118,21 +117,3 @@ class Online(Stateful):
         if self.lifetime and self.ages[self.drawn] % self.lifetime == 0:
             trainer.network.reset(trainer.stream / "afresh" / step)
             trainer.restart()
-
-
-class Teacher(Stateful):
-    """A training run that keeps copies of its network, closer together early on and last at the end."""
-
-    saved = ("trainer", "snapshots")
-
-    def __init__(self, trainer: Trainer, snapshots: int) -> None:
-        self.trainer, self.steps = trainer, trainer.steps
-        self.snapshots = [deepcopy(trainer.network) for _ in range(snapshots)]
-        self.due = [round((self.steps - 1) * ((number + 1) / snapshots) ** 2) for number in range(snapshots)]
-
-    def step(self, index: int) -> Tensor:
-        loss = self.trainer.step(index)
-        for snapshot, due in zip(self.snapshots, self.due, strict=True):
-            if due == index:
-                snapshot.load_state_dict(self.trainer.network.state_dict())
-        return loss

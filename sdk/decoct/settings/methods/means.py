@@ -6,8 +6,9 @@ from typing import Any, Literal
 from pydantic import Field
 
 from decoct.datasets import Allowed
-from decoct.settings.base import MAX_BATCH, MAX_EPOCHS, MAX_STEPS, Situation
+from decoct.settings.base import MAX_BATCH, MAX_STEPS, Situation
 from decoct.settings.methods.base import (
+    Epochs,
     ImageRate,
     RealBatch,
     Ridge,
@@ -17,11 +18,10 @@ from decoct.settings.methods.base import (
     Whitening,
     Work,
     published_tiles,
-    quick_teacher_epochs,
     teacher_recipe,
     whitening_where_it_serves,
 )
-from decoct.settings.recipes import Recipe
+from decoct.settings.recipes import Recipe, varied
 
 
 class Dm(Synthesis):
@@ -112,39 +112,47 @@ class Idm(Synthesis):
 
 
 class Auto(Synthesis):
-    """Snapshot matching: cached class means along the training of a few teachers."""
+    """Blend matching: class means under teachers whose weights are blended with fresh random ones."""
 
     name: Literal["auto"]
     steps: Steps = 10_000
     image_rate: ImageRate = 0.01
     tiles: Tiles = 2
-    label_weight: float = Field(0.3, ge=0)
-    """The weight of the synthetic images' cross-entropy."""
-    teachers: int = Field(5, ge=1, le=100)
+    label_weight: float = Field(0.1, ge=0)
+    """The weight of the synthetic images' cross-entropy under a teacher."""
+    teachers: int = Field(10, ge=1, le=100)
     """Networks that are trained on the real data."""
-    teacher_epochs: int = Field(40, ge=1, le=MAX_EPOCHS)
+    teacher_epochs: Epochs = 20
     """How long each trains."""
     snapshots: int = Field(16, ge=1, le=200)
-    """Snapshots per teacher. They lie closer together early on."""
-    mean_images: int = Field(2000, ge=1, le=100_000)
-    """Real images per class behind each snapshot's class means."""
+    """A step takes one of the latest so many blends, each with its augmentation and its real means."""
+    steps_per_snapshot: int = Field(4, ge=1, le=MAX_STEPS)
+    """Steps between one new snapshot and the next."""
+    mean_images: int = Field(256, ge=1, le=100_000)
+    """Real images per class behind a snapshot's means."""
 
     def derived(self, situation: Situation) -> dict[str, Any]:
-        derived: dict[str, Any] = {"tiles": published_tiles(situation)}
+        derived: dict[str, Any] = {"tiles": (tiles := published_tiles(situation))}
         if situation.quick:
+            per_class, classes = situation.ipc * tiles**2, situation.dataset.classes
             derived |= {
-                "steps": 600,
-                "teachers": 1,
-                "teacher_epochs": quick_teacher_epochs(situation),
-                "mean_images": min(400, max(1, situation.train_images // situation.dataset.classes)),
+                "steps": max(100, min(1000, 400_000 // (per_class * classes))),
+                "image_rate": 0.02,
+                "teachers": 2,
+                "teacher_epochs": situation.epochs_to_see(200_000, least=3, most=20),
+                "mean_images": min(max(32, 3 * per_class), max(1, situation.train_images // classes)),
             }
         return derived
 
     def teacher_recipe(self, allowed: Allowed) -> Recipe:
-        return teacher_recipe(self.teacher_epochs, allowed)
+        return varied(teacher_recipe(self.teacher_epochs, allowed), augmentation="crop")
+
+    def held(self, images: int, weights: int) -> Iterator[tuple[int, str]]:
+        yield weights * self.teachers, "method.teachers"
 
     def preparation(self, train_images: int) -> Work:
         return Work(real_loss=self.teachers * self.teacher_epochs * train_images)
 
     def work(self, classes: int, images: int, train_images: int) -> Work:
-        return Work(self.teachers * self.snapshots * classes * self.mean_images, self.steps * images * 1.4)
+        real = -(-self.steps // self.steps_per_snapshot) * classes * self.mean_images
+        return Work(real, self.steps * images * 1.9)
