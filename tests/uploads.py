@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet
 from PIL import Image
 
+from decoct.datasets import BUILT_IN
 from decoct.imports import ImportOptions
-from decoct_core.data.readers import read_imported
+from decoct_core.data.readers import read_digits, read_imported
 from decoct_core.importing.importer import import_dataset
 
 CLASSES = ["cat", "café", "猫"]
@@ -93,3 +94,19 @@ def imported(source, **options):
         )
         out.mkdir()
         return import_dataset(path, "photos", ImportOptions(**options), out), read_imported(out)
+
+
+TAG = "<img src=x onerror=alert(1)>"
+
+
+def photos(file):
+    """Zeros and ones, of which the first three of each are in the other's folder."""
+    train = read_digits(BUILT_IN["digits"]).train
+    with zipfile.ZipFile(file, "w") as archive:
+        for label in (0, 1):
+            for number, pixels in enumerate(train.images[train.labels == label]):
+                Image.fromarray(pixels[0]).save(content := io.BytesIO(), "PNG")
+                name = [TAG, "=one"][label ^ (number < 3)]
+                archive.writestr(f"{name}/{label}-{number}.png", content.getvalue())
+        archive.writestr(f"=one/{TAG}.png", b"broken")
+    return file

@@ -19,7 +19,7 @@ from decoct_core.networks.fusion import fastest_on, least
 from decoct_core.randomness import Stream
 from decoct_core.training import TensorExamples, Trainer
 
-_WORTH_COMPILING_SECONDS = 25
+_WORTH_COMPILING_SECONDS = 45
 _TRIAL_SECONDS = 0.5
 
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from decoct.errors import DecoctError, JobFailed, ServiceError
     from decoct.job import Job
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Client", "Comparison", "CondensedSet", "DecoctError", "Job", "JobFailed", "ServiceError", "load"]
 
 _MODULES = {

@@ -1,11 +1,13 @@
 """Fitting a method's schedule to a time budget."""
 
+import math
 from bisect import bisect_right
 from functools import partial
 
 from decoct.estimate import estimate
 from decoct.plan import AnyPlan, Plan
 
+_TEACHING = {"method.teachers", "method.teacher_epochs"}  # their product grows as the steps do
 _NOTCHES_PER_DOUBLING = 32
 _NOTCHES = range(-20 * _NOTCHES_PER_DOUBLING, 20 * _NOTCHES_PER_DOUBLING)
 
@@ -34,12 +36,14 @@ def foreseen(plan: AnyPlan) -> AnyPlan:
 
 
 def _scaled(plan: Plan, keys: list[str], notch: int) -> Plan:
-    factor = 2 ** (notch / _NOTCHES_PER_DOUBLING)
     for key in keys:
+        sharing = max(1, len(_TEACHING.intersection(keys))) if key in _TEACHING else 1
+        factor = 2 ** (notch / _NOTCHES_PER_DOUBLING / sharing)
         name, field = key.split(".")
         group = getattr(plan, name)
         (most,) = (each.le for each in type(group).model_fields[field].metadata if hasattr(each, "le"))
-        least = getattr(group, "warmup_epochs", 1)
-        value = max(least, min(most, round(getattr(group, field) * factor)))
-        plan = plan.model_copy(update={name: group.model_copy(update={field: value})})
+        changes = {field: max(1, min(most, round(getattr(group, field) * factor)))}
+        if field == "epochs":  # the warm-up keeps its share
+            changes["warmup_epochs"] = math.ceil(group.warmup_epochs * changes[field] / group.epochs)
+        plan = plan.model_copy(update={name: group.model_copy(update=changes)})
     return plan

@@ -13,6 +13,7 @@ from decoct.cohorts import Cohort, curve_attacks, syllabus
 from decoct.layers import layers
 from decoct.plan import AnyPlan, AuditPlan, Plan, ScoringPlan
 from decoct.settings.attacks import Attack
+from decoct.settings.base import Precision
 from decoct.settings.flags import Rdc
 from decoct.settings.methods.base import Synthesis, Work
 from decoct.settings.methods.gradients import AccDd
@@ -28,9 +29,11 @@ _SECONDS_PER_WHITENING_ENTRY = 8e-12
 # In forward passes.
 _TRAINING = 3.4
 _GUARDED_TRAINING = {"gradient-difference": 22, "loss-difference": 8}
+_SECOND_ORDER = 12
 _GRADIENT = 2.4
 _HESSIAN_PRODUCT = 6
 _ROBUST_SHARE = 0.3
+_COMPILED_SPEED = {"float32": 1.4, "mixed": 2.2}  # over that of plain passes
 
 
 class Seconds(BaseModel):
@@ -98,7 +101,7 @@ def _with_rdc(plan: Plan, rdc: Rdc, work: Work) -> Work:
     elif isinstance(method, AccDd):
         cycles = method.steps / method.steps_per_network / rdc.epochs
         mixed = method.steps * method.network_steps * rdc.batch * sorting / seen
-        work = Work(cycles * (sorting + plan.train_images) + mixed, work.trained + mixed, work.real_loss)
+        work = Work(cycles * (sorting + plan.train_images) + mixed, work.trained + mixed, *work[2:])
     if isinstance(method, Synthesis):
         views = rdc.views * plan.dataset.classes * min(plan.images_per_class, rdc.contrast_images)
         work = work._replace(trained=work.trained + 1.4 * method.steps * views)
@@ -109,8 +112,16 @@ def _seconds(plan: AnyPlan, work: Work, network: NetworkSettings) -> float:
     forward = _forward_seconds(network, plan.dataset.shape)
     if plan.recipe.whiten:
         forward += _SECONDS_PER_WHITENING_ENTRY * math.prod(plan.dataset.shape) ** 2
-    real_loss = _GUARDED_TRAINING[plan.guard.term] if isinstance(plan, Plan) and plan.guard else _TRAINING
-    return forward * (work.embedded + work.trained * _TRAINING + work.real_loss * real_loss)
+    speed = _speed(network, plan.precision)
+    real_loss = (
+        _GUARDED_TRAINING[plan.guard.term] if isinstance(plan, Plan) and plan.guard else _TRAINING / speed
+    )
+    first_order = (work.embedded + work.trained * _TRAINING) / speed
+    return forward * (first_order + work.real_loss * real_loss + work.twice * _SECOND_ORDER)
+
+
+def _speed(network: NetworkSettings, precision: Precision) -> float:
+    return 1 if network.has_batch_norm else _COMPILED_SPEED[precision]
 
 
 def training_seconds(plan: Plan, images: int) -> float:
@@ -139,7 +150,10 @@ def student_seconds(plan: AnyPlan, cohort: Cohort, attacked: bool) -> tuple[floa
             products = 40 * curvature.images + math.prod(plan.dataset.shape) * curvature.spectrum_images
             exams += products * _HESSIAN_PRODUCT
     forward = _forward_seconds(cohort.network, plan.dataset.shape)
-    return forward * per_view * cohort.recipe.images_seen(images[cohort.data]), forward * exams
+    training = (
+        per_view * cohort.recipe.images_seen(images[cohort.data]) / _speed(cohort.network, plan.precision)
+    )
+    return forward * training, forward * exams / _speed(cohort.network, "float32")
 
 
 def _attack_passes(attack: Attack) -> float:

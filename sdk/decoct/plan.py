@@ -101,6 +101,8 @@ class Plan(SortingPlan, frozen=True):
         settings = super().anywhere()
         for key in ("budget.pace", *self.budget.scales) if self.budget else ():
             assign(settings, key, None)
+            if key.endswith(".epochs"):
+                assign(settings, key.replace("epochs", "warmup_epochs"), None)
         return settings
 
 

@@ -33,7 +33,7 @@ _KEYS_IGNORED_BY = {
 }
 
 
-_LENGTHS = {"method": ("steps", "teacher_epochs"), "rdc": ("epochs",), "relabel": ("epochs",)}
+_LENGTHS = {"method": ("steps", "teacher_epochs", "teachers"), "rdc": ("epochs",), "relabel": ("epochs",)}
 
 
 def _only_built_in(name: str) -> DatasetInfo:
@@ -83,7 +83,9 @@ def _condensing(spec: JobSpec, dataset: DatasetInfo) -> Plan:
         network = spec.network.or_named(spec.method.default_network)
     situation = Situation(dataset, _train_images(spec, dataset), spec.ipc, spec.effort, network.name)
     rdc = spec.rdc and _settled("rdc", spec.rdc, situation, **rdc_defaults(spec.method, situation))
-    method = _settled("method", spec.method, situation, **method_defaults(spec.method, rdc, situation))
+    method = _settled(
+        "method", spec.method, situation, **method_defaults(spec.method, bool(spec.guard), rdc, situation)
+    )
     if (
         dataset.digest
         and isinstance(method, Synthesis)
@@ -109,7 +111,7 @@ def _budget(spec: JobSpec) -> Budget | None:
         for name, fields in _LENGTHS.items()
         if (group := getattr(spec, name))
         for field in fields
-        if field in type(group).model_fields.keys() - group.model_fields_set
+        if field in type(group).model_fields and not {field, f"warmup_{field}"} & group.model_fields_set
     ]
     if not scales:
         cause = f"{spec.method.name} has no length left to fit; remove this, or the steps that you set"

@@ -1,38 +1,22 @@
 import ast
 import html
-import io
 import json
 import re
 import subprocess
-import zipfile
 
 import httpx
 import pytest
-from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.servers import DECOCT, eventually
 from decoct import Client, load
 from decoct.spec import parse
 from decoct_api.dashboard.spec_form import spec_of, values_of
-from tests.engine import digits
 from tests.servers import program, running
 from tests.services import TINY
+from tests.uploads import TAG, photos
 
-MARKUP = "<img src=x onerror=alert(1)>$\\frac$"
-
-
-def photos(file):
-    """Zeros and ones, of which the first three of each are in the other's folder."""
-    train = digits().train
-    with zipfile.ZipFile(file, "w") as archive:
-        for label in (0, 1):
-            for number, pixels in enumerate(train.images[train.labels == label]):
-                Image.fromarray(pixels[0]).save(content := io.BytesIO(), "PNG")
-                name = [MARKUP[:-7], "=one"][label ^ (number < 3)]
-                archive.writestr(f"{name}/{label}-{number}.png", content.getvalue())
-        archive.writestr(f"=one/{MARKUP[:-7]}.png", b"broken")
-    return file
+MARKUP = f"{TAG}$\\frac$"
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ def test_the_schedule_fills_the_budget_at_any_pace(name, pace):
 
 
 def test_a_length_given_by_hand_stays_and_one_must_be_left():
-    plan = fitted(planned(method={"name": "auto", "teacher_epochs": 2}), 1)
+    plan = fitted(planned(method={"name": "auto", "teacher_epochs": 2, "teachers": 1}), 1)
     assert (plan.method.teacher_epochs, plan.method.steps > 5000) == (2, True)
     for method in ("random", {"name": "dm", "steps": 5}):
         with pytest.raises(SpecError, match=r"time_budget_seconds: \w+ has no length left"):
@@ -36,7 +36,7 @@ def test_a_length_given_by_hand_stays_and_one_must_be_left():
 
 def test_a_budget_too_small_for_anything_gets_the_shortest_schedule():
     plan = fitted(planned(time_budget_seconds=1, rdc=True), 1)
-    assert (plan.method.steps, plan.method.teacher_epochs, plan.rdc.epochs) == (1, 1, plan.rdc.warmup_epochs)
+    assert (plan.method.steps, plan.method.teacher_epochs, plan.rdc.epochs) == (1, 1, 1)
 
 
 def test_the_recorded_schedule_repeats_the_run_and_outlasts_a_stop(monkeypatch):

@@ -7,7 +7,7 @@ import torch
 from decoct_core import cautions, findings
 from decoct_core.data.real import UNLABELLED
 from decoct_core.randomness import Stream
-from decoct_core.robust.golden import sort_labels
+from decoct_core.robust.golden import sort_by_unmixing, sort_labels
 from tests.engine import assemble, digits, run, small_spec
 
 QUICK = {"method": "random", "rdc": True, "effort": "quick", "evaluation": None}
@@ -113,3 +113,15 @@ def test_dividemix_does_not_take_a_rare_class_for_noise():
     rows = [np.flatnonzero(dataset.train.labels == each)[: 6 if each == 8 else 120] for each in range(10)]
     real = assemble(TWO_STAGE, replace(dataset, train=dataset.train[np.concatenate(rows)])).real
     assert (real.labels[real.given == 8] == 8).mean() >= 0.9
+
+
+def test_unmixing_finds_the_classes_behind_asymmetric_noise():
+    """The network is ideal: it predicts the given label's true odds, for images of varying clarity."""
+    draw, transition = np.random.default_rng(0), 0.6 * np.eye(4) + 0.4 * np.roll(np.eye(4), 1, axis=1)
+    odds = draw.dirichlet([0.15] * 4, 4000)
+    true = (odds.cumsum(1) < draw.random((4000, 1))).sum(1)
+    given = (true + (draw.random(4000) < 0.4)) % 4
+    clean, golden = sort_by_unmixing(odds @ transition, given)
+    kept = golden >= 0
+    assert kept.mean() == pytest.approx(0.6, abs=0.05)
+    assert ((golden == true)[kept].mean() > 0.97, (kept & ~clean).sum() > 500) == (True, True)

@@ -2,7 +2,7 @@
 
 Minimise Σ_c ‖μ_c − mean f(A_c(S_c))‖² / Σ_c ‖μ_c − μ̄‖² + w·CE(S), where the cross-entropy is a teacher's.
 f blends a teacher's weights with fresh random ones, so that a few teachers give endless networks. A snapshot
-is one f, one augmentation A_c for each class, and the real class means μ_c under both. It serves several steps.
+is one f, one augmentation A_c for each class, and the real class means μ_c under both. Steps reuse it.
 """
 
 from collections.abc import Iterator

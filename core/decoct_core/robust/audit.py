@@ -1,9 +1,4 @@
-"""Which labels are probably wrong.
-
-A network that learnt the given labels predicts p̃ = Tᵀp, where p is over the true classes and T[k, y] is
-the chance that class k is labelled y. T is read off the images that the network is surest of, p follows
-by EM, and Bayes' rule gives the chance that an image's own label is wrong. No true label is used.
-"""
+"""Which labels are probably wrong: a network's predictions, unmixed, give each label's chance of being so."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,12 +17,10 @@ from decoct_core.device import chunks, upload
 from decoct_core.networks.network import Network
 from decoct_core.randomness import Indices, Stream
 from decoct_core.robust.golden import class_prior, is_uneven
+from decoct_core.robust.unmixing import unmix
 from decoct_core.training import Trainer
 
 _MOST_EMPHASIS = 10
-_SUREST_SHARE = 0.5
-_LEAST_ANCHORS = 5
-_UNMIXING_STEPS = 20
 _LEAST_DOUBT = 0.25
 
 
@@ -90,12 +83,9 @@ def verdicts(probabilities: NDArray[Any], given: Indices, trained: int | None = 
 
     Only the first `trained` rows, those of the training images, affect the verdicts on others.
     """
-    rows, predicted = np.arange(len(given)), probabilities.astype(np.float64).clip(min=1e-12)
-    transition, true = _transition(predicted[:trained], given[:trained]), predicted
-    for _ in range(_UNMIXING_STEPS):
-        true = true * ((predicted / (true @ transition)) @ transition.T)
-    posterior = true * transition.T[given]
-    doubt = 1 - posterior[rows, given] / posterior.sum(1)
+    rows, predicted = np.arange(len(given)), probabilities
+    posterior, transition = unmix(predicted, given, trained)
+    doubt = 1 - posterior[rows, given]
     if is_uneven(given[:trained]):  # a rare class is predicted rarely, which is no reason to doubt it
         prior = class_prior(given[:trained], predicted.shape[1])
         agrees = np.divide(predicted, prior, out=np.zeros_like(predicted), where=prior > 0).argmax(1) == given
@@ -108,12 +98,3 @@ def verdicts(probabilities: NDArray[Any], given: Indices, trained: int | None = 
     suggested = given.copy()
     suggested[suspects] = posterior[suspects].argmax(1)
     return Verdicts(doubt, suggested, order)
-
-
-def _transition(predicted: NDArray[Any], given: Indices) -> NDArray[Any]:
-    classes = predicted.shape[1]
-    counts = np.full((classes, classes), 1 / classes)
-    for label, claimed in enumerate(np.bincount(predicted.argmax(1), minlength=classes)):
-        surest = np.argsort(-predicted[:, label])[: max(_LEAST_ANCHORS, int(_SUREST_SHARE * claimed))]
-        counts[label] += np.bincount(given[surest], minlength=classes)
-    return np.asarray(counts / counts.sum(1, keepdims=True))

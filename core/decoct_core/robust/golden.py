@@ -1,5 +1,6 @@
 """RDC's golden set: the labels that look clean, and the doubted ones that the network can replace."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 from decoct_core.data.real import UNLABELLED
 from decoct_core.randomness import Indices
 from decoct_core.robust.semi_supervised import lower_posterior
+from decoct_core.robust.unmixing import unmix
 
 Mask = NDArray[np.bool_]
 
@@ -37,6 +39,18 @@ def sort_labels(
     )
     relabelled = np.where(probabilities.max(1) >= confidence, probabilities.argmax(1), UNLABELLED)
     return clean, np.where(clean, given, relabelled)
+
+
+def sort_by_unmixing(probabilities: NDArray[Any], given: Indices) -> tuple[Mask, Indices]:
+    """Each image takes its likeliest class. A class keeps as large a share as it has right labels."""
+    (posterior, transition), golden = unmix(probabilities, given), np.full(len(given), UNLABELLED)
+    likeliest = posterior.argmax(1)
+    for label, share in enumerate(transition.diagonal().clip(min=_CLASS_FLOOR)):
+        rows = np.flatnonzero(likeliest == label)
+        golden[rows[np.argsort(-posterior[rows, label], kind="stable")[: math.ceil(share * len(rows))]]] = (
+            label
+        )
+    return golden == given, golden
 
 
 def spared_if_uneven(losses: NDArray[Any], probabilities: NDArray[Any], given: Indices) -> Mask:

@@ -21,7 +21,7 @@ from decoct_core.losses import Loss
 from decoct_core.networks.network import Network
 from decoct_core.networks.sources import Drawn, Synthetic
 from decoct_core.randomness import Indices, Stream, sample
-from decoct_core.robust.golden import class_prior, sort_labels
+from decoct_core.robust.golden import class_prior, is_uneven, sort_by_unmixing, sort_labels
 from decoct_core.robust.semi_supervised import larger_share, prior_loss, ramp, sharpened
 from decoct_core.state import Stateful
 from decoct_core.training import Trainer
@@ -104,9 +104,11 @@ class Learner(Trainer):
         if not logits.isfinite().all():
             return False
         self.total_loss += F.cross_entropy(logits, torch.from_numpy(given), reduction="none")
-        sorting = sort_labels(
-            self.total_loss.numpy(), logits.softmax(1).numpy(), given, self.settings.confidence
-        )
+        probabilities = logits.softmax(1).numpy()
+        if self.settings.sorting == "unmixing" and not is_uneven(given):
+            sorting = sort_by_unmixing(probabilities, given)
+        else:
+            sorting = sort_labels(self.total_loss.numpy(), probabilities, given, self.settings.confidence)
         self.clean[self.sortings], self.golden[self.sortings] = map(torch.from_numpy, sorting)
         self.sortings += 1
         self._adopt_last_sorting()

@@ -70,6 +70,8 @@ class Rdc(WarmedUp):
     """The network's learning rate."""
     schedule: Literal["thirds", "cosine", "constant"] = "thirds"
     """`thirds` lowers the rate tenfold after each third. `cosine` suits a short run better."""
+    sorting: Literal["losses", "unmixing"] = "losses"
+    """`unmixing` estimates which classes get which labels, and undoes that. `quick` `auto` has it."""
     confidence: float = Field(0.95, gt=0, le=1)
     """The probability at which the network's prediction replaces a doubted label."""
     unlabelled_weight: float = Field(0, ge=0)
@@ -97,13 +99,25 @@ class Rdc(WarmedUp):
         quick = super().derived(situation) | {"batch": 64, "views": 2, "contrast_images": 4}
         return quick if situation.quick else {}
 
+    def settled(self, situation: Situation, **defaults: Any) -> Self:
+        """Unmixing needs a network that has learnt the given labels alone, so by default it sorts once."""
+        if (defaults | self.model_dump(exclude_unset=True)).get("sorting") != "unmixing":
+            return super().settled(situation, **defaults)
+        epochs = max(situation.epochs_to_see(300_000, least=4, most=12), self.warmup_epochs)
+        settled = super().settled(situation, **defaults, epochs=epochs, rate=0.03, schedule="cosine")
+        return (
+            settled
+            if "warmup_epochs" in self.model_fields_set
+            else settled.model_copy(update={"warmup_epochs": settled.epochs})
+        )
+
     def recipe(self, allowed: Allowed) -> Recipe:
         return Recipe(
             length=self.epochs,
             batch=self.batch,
             rate=self.rate,
             schedule=self.schedule,
-            augmentation="none",
+            augmentation="shift" if self.sorting == "unmixing" else "none",
             **allowed,
         )
 

@@ -7,7 +7,7 @@ from decoct.settings.base import Situation
 from decoct.settings.flags import Guard, Rdc
 from decoct.settings.methods.base import MethodSettings
 from decoct.settings.methods.gradients import AccDd
-from decoct.settings.methods.means import Idm
+from decoct.settings.methods.means import Auto, Idm
 from decoct.settings.methods.sre2l import Sre2l
 
 
@@ -25,12 +25,17 @@ def rdc_defaults(method: MethodSettings, situation: Situation) -> dict[str, Any]
     if isinstance(method, AccDd):
         cycle = {"epochs": 5, "warmup_epochs": 3, "ramp_epochs": 0}
         return cycle | {"batch": 64, "rate": 0.01, "schedule": "constant", "features": "logits"}
-    return {"contrast_weight": 0.1, "contrast_scale": "relative"}
+    sorting = "unmixing" if isinstance(method, Auto) and situation.quick else "losses"
+    return {"contrast_weight": 0.1, "contrast_scale": "relative", "sorting": sorting}
 
 
-def method_defaults(method: MethodSettings, rdc: Rdc | None, situation: Situation) -> dict[str, Any]:
-    """The RDC paper runs IDM from noise, with one step of the images for each of its one network."""
+def method_defaults(
+    method: MethodSettings, guarded: bool, rdc: Rdc | None, situation: Situation
+) -> dict[str, Any]:
+    if isinstance(method, Auto) and guarded and situation.quick:  # a guarded pass costs about 15 plain ones
+        return {"teachers": 1, "teacher_epochs": situation.epochs_to_see(150_000, least=2, most=20)}
     if rdc is None or not isinstance(method, Idm) or situation.quick:
         return {}
+    # The RDC paper runs IDM from noise, with one step of the images for each of its one network.
     steps = rdc.recipe(situation.dataset.allowed).steps(situation.train_images)
     return {"steps": steps, "networks_per_step": 1, "start": "noise"}

@@ -35,7 +35,6 @@ ImageOptimizer = Annotated[
 ]
 
 LARGEST_WHITENED_IMAGE = 64 * 64
-SECOND_ORDER = 3.5  # differentiating a weight gradient, in training passes
 _SMALLEST_TILED_SIDE = 24
 
 
@@ -45,6 +44,7 @@ class Work(NamedTuple):
     embedded: float = 0  # forward only
     trained: float = 0  # forward and backward
     real_loss: float = 0  # forward and backward under the loss that GUARD changes
+    twice: float = 0  # a weight gradient that is differentiated in its turn
 
 
 class Ridge(NamedTuple):

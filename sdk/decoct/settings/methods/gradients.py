@@ -7,7 +7,6 @@ from pydantic import Field
 from decoct.datasets import Allowed
 from decoct.settings.base import MAX_STEPS, Situation
 from decoct.settings.methods.base import (
-    SECOND_ORDER,
     Batch,
     Count,
     Epochs,
@@ -66,7 +65,8 @@ class AlongTraining(Synthesis):
 
     def work(self, classes: int, images: int, train_images: int) -> Work:
         epochs = self.network_epochs * (1 - 1 / self.steps_per_network)
-        return Work(0, self.steps * images * (SECOND_ORDER + epochs), self.steps * classes * self.real_batch)
+        synthetic = self.steps * images
+        return Work(0, synthetic * epochs, self.steps * classes * self.real_batch, synthetic)
 
 
 class Dc(AlongTraining):
@@ -181,4 +181,4 @@ class AccDd(Synthesis):
     def work(self, classes: int, images: int, train_images: int) -> Work:
         synthetic = min(images, classes * self.synthetic_batch)
         real = classes * self.real_batch + self.network_steps * self.network_batch
-        return Work(0, self.steps * synthetic * SECOND_ORDER, self.steps * real)
+        return Work(real_loss=self.steps * real, twice=self.steps * synthetic)

@@ -136,7 +136,7 @@ class Auto(Synthesis):
         if situation.quick:
             per_class, classes = situation.ipc * tiles**2, situation.dataset.classes
             derived |= {
-                "steps": max(100, min(1000, 400_000 // (per_class * classes))),
+                "steps": max(100, min(600, 400_000 // (per_class * classes))),
                 "image_rate": 0.02,
                 "teachers": 2,
                 "teacher_epochs": situation.epochs_to_see(200_000, least=3, most=20),
@@ -155,4 +155,4 @@ class Auto(Synthesis):
 
     def work(self, classes: int, images: int, train_images: int) -> Work:
         real = -(-self.steps // self.steps_per_snapshot) * classes * self.mean_images
-        return Work(real, self.steps * images * 1.9)
+        return Work(real, self.steps * images * 2.0)

@@ -8,7 +8,6 @@ from pydantic import Field
 from decoct.datasets import Allowed
 from decoct.settings.base import Situation
 from decoct.settings.methods.base import (
-    SECOND_ORDER,
     Batch,
     Count,
     Epochs,
@@ -29,7 +28,7 @@ StepSize = Annotated[
     float, Field(gt=0, le=10, description="η, the student's learning rate, before it is learnt.")
 ]
 
-_UNROLLED = 1 + SECOND_ORDER  # a step is taken, and later recomputed and differentiated
+_UNROLLED = 1.3  # a step is taken, and later recomputed and differentiated
 _CIFAR_EPOCH_STEPS = 196
 
 
@@ -88,7 +87,9 @@ class Dd(Synthesis):
         return network
 
     def work(self, classes: int, images: int, train_images: int) -> Work:
-        return Work(0, self.steps * self.passes * images * _UNROLLED, self.steps * self.real_images)
+        return Work(
+            real_loss=self.steps * self.real_images, twice=self.steps * self.passes * images * _UNROLLED
+        )
 
 
 class Trajectories(Synthesis):
@@ -182,7 +183,7 @@ class Trajectories(Synthesis):
         return Work(real_loss=self.experts * self.expert_recipe(Recipe().allowed).images_seen(train_images))
 
     def work(self, classes: int, images: int, train_images: int) -> Work:
-        return Work(trained=self.steps * self.student_steps * min(images, self.synthetic_batch) * _UNROLLED)
+        return Work(twice=self.steps * self.student_steps * min(images, self.synthetic_batch) * _UNROLLED)
 
 
 class Mtt(Trajectories):
