@@ -149,7 +149,8 @@ def test_a_form_that_is_sent_twice_makes_one_job_and_its_python_says_the_same(em
     )
     (job,) = client.jobs()
     assert json.loads(re.search("--json '(.*)'", shown)[1]) == job.state.spec
-    assert ast.literal_eval(re.search(r"submit(\(.*\))\njob", shown, re.DOTALL)[1]) == job.state.spec
+    call = ast.parse(re.search(r"submit\(.*\)\n(?=job)", shown, re.DOTALL)[0]).body[0].value
+    assert {each.arg: ast.literal_eval(each.value) for each in call.keywords} == job.state.spec
     assert job.id in http.get("/ui/jobs?method=ran&dataset=dig").text
     assert job.id not in http.get("/ui/jobs?method=dm").text + http.get("/ui/jobs?dataset=%25").text
 

@@ -221,7 +221,7 @@ def test_progress_runs_once_through_all_the_experts():
     ("change", "shared"),
     [
         ({"guard": {"weight": 1}}, ["relabel"]),
-        ({"method": {"name": "auto"} | SMALL["auto"] | {"mean_images": 6}}, ["relabel"]),
+        ({"method": {"name": "auto"} | SMALL["auto"] | {"teacher_epochs": 3}}, ["relabel"]),
         ({"rdc": FLAGS["rdc"] | {"confidence": 0.01}}, []),
         ({"noise": NOISE | {"seed": 1}}, []),
         ({"seed": 1}, []),

@@ -4,8 +4,6 @@ import json
 import shlex
 import uuid
 from collections.abc import Mapping, Sequence
-from pprint import pformat
-from textwrap import indent
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -26,6 +24,7 @@ from decoct_store.users import OverLimit
 router = APIRouter()
 
 _OFFERED_DATASETS = 200
+_DEFAULTS = {"method.name": "auto", "guard": "false", "rdc": "false", "evaluation": "true"}
 _PYTHON = """from decoct import Client
 
 job = Client().submit(
@@ -92,7 +91,7 @@ def _form(
         first=[by_path[path] for path in FIRST],
         groups={name: [each for each in group if each.path not in FIRST] for name, group in groups.items()},
         values=values,
-        defaults=_defaults(planned.plan.model_dump(mode="json")) if planned else {},
+        defaults=_DEFAULTS | (_defaults(planned.plan.model_dump(mode="json")) if planned else {}),
         all_attacks=ATTACKS,
         attacks=attacks,
         faults=[(_nearest(each.field, by_path), each) for each in faults],
@@ -100,7 +99,7 @@ def _form(
         datasets=[*BUILT_IN, *(each.reference for each in datasets if each.status == "ready")],
         key=uuid.uuid4().hex,
         curl=command("POST /jobs", "", f"--json {shlex.quote(json.dumps(spec))}"),
-        python=_PYTHON.format(spec=indent(pformat(spec, width=48, sort_dicts=False), "    ")),
+        python=_PYTHON.format(spec="\n".join(f"    {key}={value!r}," for key, value in spec.items())),
     )
 
 

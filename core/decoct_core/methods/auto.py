@@ -35,7 +35,7 @@ class BlendMatching(Synthesis[Auto]):
     def supply(cls, settings: Auto, workshop: Workshop) -> Networks:
         real = workshop.real
         recipe = settings.teacher_recipe(real.allowed)
-        # A golden set is smaller than the data, but its teachers need as many steps.
+        # Where only some images have a label, their teachers still need as many steps.
         recipe = varied(recipe, length=round(recipe.length * len(real.given) / len(real)))
         return Frozen(workshop.trained(recipe, settings.teachers))
 
