@@ -5,11 +5,11 @@ from statistics import median
 
 import torch
 
-from decoct.budget import fitted, foreseen
+from decoct.budget import fitted
 from decoct.errors import DecoctError
 from decoct.estimate import estimate, training_seconds
 from decoct.footprint import least_bytes, needs
-from decoct.plan import AnyPlan, Plan
+from decoct.plan import AnyPlan, Arithmetic, Plan
 from decoct.settings.methods.base import teacher_recipe
 from decoct_core.device import describe, total_memory
 from decoct_core.host import Shelf
@@ -19,8 +19,9 @@ from decoct_core.networks.fusion import fastest_on, least
 from decoct_core.randomness import Stream
 from decoct_core.training import TensorExamples, Trainer
 
-_WORTH_COMPILING_SECONDS = 45
+_WORTH_COMPILING_SECONDS = 90
 _TRIAL_SECONDS = 0.5
+_MOST_OVERRUN = 2
 
 
 def check_memory(plan: AnyPlan, device: torch.device) -> None:
@@ -33,17 +34,37 @@ def check_memory(plan: AnyPlan, device: torch.device) -> None:
 
 
 def placed(plan: AnyPlan, device: torch.device, checkpoints: Shelf) -> AnyPlan:
-    arithmetic = least(fastest_on(device), "bfloat16" if plan.precision == "mixed" else "compiled")
-    if estimate(foreseen(plan)).total < _WORTH_COMPILING_SECONDS:
-        arithmetic = "eager"
-    here = {"device": describe(device), "threads": torch.get_num_threads(), "arithmetic": arithmetic}
+    here = {
+        "device": describe(device),
+        "threads": torch.get_num_threads(),
+        "arithmetic": arithmetic(plan, device),
+    }
     plan = plan.model_copy(update=here)
     if not isinstance(plan, Plan) or plan.budget is None or plan.budget.pace:
         return plan
     # A job that resumes must keep its schedule, whatever the clock says this time.
     if not (kept := checkpoints.get(name := f"schedule-{digest(plan.anywhere())}")):
-        checkpoints.put(name, kept := fitted(plan, _pace(plan, device)).model_dump_json().encode())
+        checkpoints.put(name, kept := _fitting(plan, plan.budget.seconds, device).model_dump_json().encode())
     return Plan.model_validate_json(kept).model_copy(update=here)
+
+
+def arithmetic(plan: AnyPlan, device: torch.device) -> Arithmetic:
+    """The same before and after a budget is fitted, or a resumed job would change it."""
+    seconds = estimate(plan)
+    making = plan.budget.seconds if isinstance(plan, Plan) and plan.budget else seconds.making
+    if making + seconds.evaluate < _WORTH_COMPILING_SECONDS:
+        return "eager"
+    return least(fastest_on(device), "bfloat16" if plan.precision == "mixed" else "compiled")
+
+
+def _fitting(plan: Plan, seconds: float, device: torch.device) -> Plan:
+    plan = fitted(plan, pace := _pace(plan, device))
+    if (needed := pace * estimate(plan).making) > _MOST_OVERRUN * seconds:
+        raise DecoctError(
+            f"The shortest schedule takes about {needed:,.0f} s here; raise time_budget_seconds, "
+            "or choose effort quick or another method"
+        )
+    return plan
 
 
 def _pace(plan: Plan, device: torch.device) -> float:

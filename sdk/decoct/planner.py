@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from decoct.budget import budget_of
 from decoct.datasets import BUILT_IN, DatasetInfo, validation_size
 from decoct.errors import DecoctError, Fault, SpecError, suggest
-from decoct.plan import AnyPlan, AuditPlan, Budget, Plan, ScoringPlan
+from decoct.plan import AnyPlan, AuditPlan, Plan, ScoringPlan
 from decoct.refusals import faults_of
 from decoct.settings.attacks import Attack
 from decoct.settings.base import Settings, Situation
@@ -31,9 +32,6 @@ _KEYS_IGNORED_BY = {
     "evaluate": ("method", "network", "ipc", "guard", "rdc", "relabel", "audit", "time_budget_seconds"),
     "audit": ("source", "method", "ipc", "guard", "attacks", "evaluation", "time_budget_seconds"),
 }
-
-
-_LENGTHS = {"method": ("steps", "teacher_epochs", "teachers"), "rdc": ("epochs",), "relabel": ("epochs",)}
 
 
 def _only_built_in(name: str) -> DatasetInfo:
@@ -99,24 +97,7 @@ def _condensing(spec: JobSpec, dataset: DatasetInfo) -> Plan:
     network = network.condensing(situation, method.network_defaults(situation))
     shared = _shared(spec, situation, method.native_recipe(situation), method.native_student(network))
     flags: dict[str, Any] = {"guard": guard, "rdc": rdc, "relabel": _relabel(spec, situation)}
-    return Plan(**shared, **flags, method=method, network=network, budget=_budget(spec))
-
-
-def _budget(spec: JobSpec) -> Budget | None:
-    """Every length that was not given by hand gives way."""
-    if spec.time_budget_seconds is None:
-        return None
-    scales = [
-        f"{name}.{field}"
-        for name, fields in _LENGTHS.items()
-        if (group := getattr(spec, name))
-        for field in fields
-        if field in type(group).model_fields and not {field, f"warmup_{field}"} & group.model_fields_set
-    ]
-    if not scales:
-        cause = f"{spec.method.name} has no length left to fit; remove this, or the steps that you set"
-        raise SpecError(Fault("time_budget_seconds", cause))
-    return Budget(seconds=spec.time_budget_seconds, scales=scales)
+    return Plan(**shared, **flags, method=method, network=network, budget=budget_of(spec))
 
 
 def _scoring(spec: JobSpec, dataset: DatasetInfo, find_source: FindSource | None) -> ScoringPlan:

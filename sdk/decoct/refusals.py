@@ -8,6 +8,8 @@ from decoct.errors import Fault
 from decoct.plan import AnyPlan, Plan, ScoringPlan, SortingPlan
 from decoct.settings.evaluation import LARGEST_SPECTRUM
 from decoct.settings.methods.base import LARGEST_WHITENED_IMAGE, Synthesis
+from decoct.settings.methods.gradients import AccDd
+from decoct.settings.methods.means import Idm
 from decoct.settings.noise import HumanNoise
 from decoct.spec import JobSpec
 
@@ -52,6 +54,12 @@ def _condensing_faults(plan: Plan) -> Iterator[Fault]:
     method, (_, height, width) = plan.method, plan.dataset.shape
     if plan.guard and not isinstance(method, Synthesis):
         yield Fault("guard", f"{method.name} synthesises nothing for GUARD to act on; choose another method")
+    if plan.rdc and isinstance(method, Idm | AccDd):
+        late = f"{method.name} trains RDC's network while it condenses, so it would never use the golden set"
+        if plan.rdc.sorting == "unmixing":
+            yield Fault("rdc.sorting", f"unmixing sorts after the last epoch, and {late}; use losses")
+        elif plan.rdc.warmup_epochs == plan.rdc.epochs:
+            yield Fault("rdc.epochs", f"all are warm-up, and {late}; raise it")
     yield from (Fault(*each) for each in method.conflicts(plan.network))
     if plan.recipe.whiten and height * width > LARGEST_WHITENED_IMAGE:
         yield Fault("method.whitening", "whitening is limited to 64×64 images; set it to null")

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from decoct.budget import fitted
-from decoct.errors import SpecError
+from decoct.errors import DecoctError, SpecError
 from decoct.estimate import estimate
 from decoct.plan import read_plan
 from decoct.planner import make_plan
@@ -11,6 +11,7 @@ from decoct_core import placement
 from decoct_core.host import Stopped
 from tests.engine import NARROW, SYNTHESIS, memory_host, run
 
+CPU = torch.device("cpu")
 SPEC = {"network": NARROW, "ipc": 2, "effort": "quick", "evaluation": None, "time_budget_seconds": 2}
 
 
@@ -39,6 +40,41 @@ def test_a_budget_too_small_for_anything_gets_the_shortest_schedule():
     assert (plan.method.steps, plan.method.teacher_epochs, plan.rdc.epochs) == (1, 1, 1)
 
 
+def test_a_budget_that_nothing_fits_fails_at_once(monkeypatch):
+    monkeypatch.setattr(placement, "_pace", lambda plan, device: 1)
+    with pytest.raises(DecoctError, match=r"shortest schedule takes about [\d,]+ s here"):
+        placement.placed(
+            planned(method="mtt", effort="full", time_budget_seconds=30), CPU, memory_host().checkpoints
+        )
+
+
+@pytest.mark.parametrize("name", ["idm", "acc-dd", "auto"])
+def test_a_budget_neither_ends_rdc_at_its_warm_up_nor_lets_it_learn_the_noise(name):
+    asked = planned(method=name, rdc=True).rdc
+    short, long = (fitted(planned(method=name, rdc=True), pace).rdc for pace in (1000, 0.001))
+    assert (short.warmup_epochs < short.epochs) == (asked.warmup_epochs < asked.epochs)
+    assert long == asked
+
+
+def test_a_budget_reaches_experts_pools_and_dccs_warm_up():
+    assert fitted(planned(method="mtt", effort="full"), 0.1).method.experts < 10
+    assert fitted(planned(method="dm", guard=True, effort="full"), 1).guard.pool_networks < 10
+    dcc = fitted(planned(method={"name": "dcc", "warmup_steps": 5}), 30).method
+    assert dcc.warmup_networks * dcc.steps_per_network / dcc.steps == pytest.approx(0.25, abs=0.05)
+
+
+def test_fitting_does_not_change_the_arithmetic():
+    asked = planned(time_budget_seconds=100, evaluation=None)
+    assert placement.arithmetic(fitted(asked, 10), CPU) == placement.arithmetic(asked, CPU)
+
+
+@pytest.mark.parametrize("name", ["idm", "acc-dd"])
+@pytest.mark.parametrize(("rdc", "field"), [({"sorting": "unmixing"}, "sorting"), ({"epochs": 1}, "epochs")])
+def test_a_golden_set_that_would_come_too_late_is_refused(name, rdc, field):
+    with pytest.raises(SpecError, match=f"rdc.{field}: .* never use the golden set"):
+        planned(method=name, rdc=rdc)
+
+
 def test_the_recorded_schedule_repeats_the_run_and_outlasts_a_stop(monkeypatch):
     monkeypatch.setattr(placement, "_pace", lambda plan, device: 20)
     told, checkpoints = [], memory_host().checkpoints
@@ -54,7 +90,7 @@ def test_the_recorded_schedule_repeats_the_run_and_outlasts_a_stop(monkeypatch):
 def test_the_pace_is_measured_where_the_job_runs():
     plan = placement.placed(
         planned(dataset="digits", time_budget_seconds=5, evaluation=None),
-        torch.device("cpu"),
+        CPU,
         memory_host().checkpoints,
     )
     assert plan.budget.pace * estimate(plan).making == pytest.approx(5, rel=0.1)

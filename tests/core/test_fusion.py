@@ -9,7 +9,7 @@ from decoct_core.networks.fusion import at_most, fastest_on
 from decoct_core.randomness import Stream
 from tests.engine import BRIEF_EVALUATION, SYNTHESIS, blobs, plan_for, run, small_spec
 
-INPUTS = torch.from_numpy(Stream(0).generator().standard_normal((7, 3, 8, 8), "float32"))
+INPUTS = torch.from_numpy(Stream(0).generator().standard_normal((21, 3, 8, 8), "float32"))
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +35,7 @@ def outputs_and_gradients(network, count):
 @pytest.mark.parametrize(("arithmetic", "tolerance"), [("compiled", 1e-5), ("bfloat16", 0.3)])
 def test_a_compiled_pass_agrees_with_a_plain_one_at_any_batch_size(arithmetic, tolerance):
     """In a network this small, one ReLU that bfloat16 flips moves a gradient by a fifth."""
-    for count in (7, 3, 1):
+    for count in (21, 16, 3):
         sides = (outputs_and_gradients(built(each), count) for each in (arithmetic, "eager"))
         for ours, plain in zip(*sides, strict=True):
             assert (ours - plain).norm() <= tolerance * plain.norm()
@@ -55,6 +55,7 @@ def test_every_method_gives_the_same_images_compiled(name, monkeypatch):
     spec = small_spec(name, "guard", "rdc", evaluation=evaluation if name == "auto" else None)
     plain = run(spec)
     monkeypatch.setattr(placement, "_WORTH_COMPILING_SECONDS", 0)
+    monkeypatch.setattr(fusion, "_LARGE_BATCH", 4)
     # The same limits on differentiation, without the time that C++ takes.
     monkeypatch.setattr(
         fusion, "_compiled", lambda method: torch.compile(method, backend="aot_eager", dynamic=False)

@@ -5,11 +5,9 @@ weights. Whatever needs more runs under `at_most("eager")`.
 """
 
 import logging
-import os
-import shutil
 import sysconfig
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, wraps
 from pathlib import Path
@@ -36,10 +34,19 @@ def least(*kinds: Arithmetic) -> Arithmetic:
 
 
 def fastest_on(device: torch.device) -> Arithmetic:
-    headers = Path(sysconfig.get_path("include"), "Python.h")
-    if device.type != "cpu" or not (shutil.which(os.environ.get("CXX", "g++")) and headers.exists()):
+    if device.type != "cpu" or not _can_compile():
         return "eager"
     return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "compiled"
+
+
+def _can_compile() -> bool:
+    from torch._inductor import cpu_vec_isa, exc  # which takes a second
+
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # it misses a CUDA runtime
+    # It builds and loads a small library, as it would before any compiling, and remembers the answer.
+    with suppress(exc.InvalidCxxCompiler):
+        return Path(sysconfig.get_path("include"), "Python.h").exists() and bool(cpu_vec_isa.pick_vec_isa())
+    return False
 
 
 @contextmanager
@@ -55,7 +62,8 @@ def fusible(method: Callable[[Some, Tensor], Tensor]) -> Callable[[Some, Tensor]
     @wraps(method)
     def passing(network: Some, inputs: Tensor) -> Tensor:
         arithmetic = least(network.arithmetic, _ceiling.get())
-        if arithmetic == "eager" or len(inputs) < 2:
+        stray = len(inputs) < max(2, min(_LARGE_BATCH, network.images_per_pass // 4))  # too rare to compile
+        if arithmetic == "eager" or stray:
             return method(network, inputs)
         inputs = inputs.clone(memory_format=torch.channels_last)  # other strides would be compiled anew
         # The same loops whichever batch comes first, so that a resumed job rounds as an unbroken one does.
@@ -73,7 +81,6 @@ def fusible(method: Callable[[Some, Tensor], Tensor]) -> Callable[[Some, Tensor]
 
 @cache
 def _compiled(method: Callable[[Any, Tensor], Tensor]) -> Callable[[Any, Tensor], Tensor]:
-    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # it misses a CUDA runtime
     compiled = torch.compile(method, dynamic=False)
     torch._dynamo.config.recompile_limit = _MOST_VARIANTS
     return compiled

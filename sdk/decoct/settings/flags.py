@@ -104,7 +104,9 @@ class Rdc(WarmedUp):
         if (defaults | self.model_dump(exclude_unset=True)).get("sorting") != "unmixing":
             return super().settled(situation, **defaults)
         epochs = max(situation.epochs_to_see(300_000, least=4, most=12), self.warmup_epochs)
-        settled = super().settled(situation, **defaults, epochs=epochs, rate=0.03, schedule="cosine")
+        settled = super().settled(
+            situation, **defaults | {"epochs": epochs, "rate": 0.03, "schedule": "cosine"}
+        )
         return (
             settled
             if "warmup_epochs" in self.model_fields_set
