@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 _CPU_CHUNK_ACTIVATIONS = 4_000_000  # a pass of this size stays in the processor's cache
-_GRAPH_BYTES_PER_ACTIVATION = 256  # a graph with second derivatives, and room to spare
+_GRAPH_BYTES_PER_ACTIVATION = {1: 24, 2: 256}  # by the order of its derivatives, with room to spare
 _CPU_GRAPH_BYTES = 8 << 30
 
 
@@ -59,9 +59,9 @@ def storage(shape: tuple[int, ...], device: torch.device) -> Tensor:
         return torch.from_numpy(np.memmap(file, np.float32, "w+", shape=shape))
 
 
-def images_in_memory(activations: int, device: torch.device) -> int:
+def images_in_memory(activations: int, device: torch.device, derivatives: int = 2) -> int:
     """How many images' graphs can be held at once."""
-    return max(1, _memory(device) // (_GRAPH_BYTES_PER_ACTIVATION * activations))
+    return max(1, _memory(device) // (_GRAPH_BYTES_PER_ACTIVATION[derivatives] * activations))
 
 
 def images_per_pass(activations: int, device: torch.device) -> int:

@@ -128,7 +128,7 @@ def test_rdc_network_loss():
 
 @pytest.mark.parametrize("graphs_fit", [True, False])
 def test_golden_mixup_contrast(graphs_fit, monkeypatch):
-    monkeypatch.setattr(device, "images_in_memory", lambda *_: 10_000 if graphs_fit else 1)
+    monkeypatch.setattr(device, "images_in_memory", lambda *_, **__: 10_000 if graphs_fit else 1)
     assembly = assemble(small_spec("dm", rdc=FLAGS["rdc"]))
     method, golden = assembly.method(), assembly.real
     draw = STREAM.generator()

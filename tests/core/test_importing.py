@@ -222,6 +222,12 @@ def rotated_by_the_camera(image):
     return encoded(np.rot90(image), exif=exif)
 
 
+def with_a_palette(image):
+    picture = Image.fromarray(np.arange(image[..., 0].size, dtype=np.uint8).reshape(image.shape[:2]))
+    picture.putpalette(image.tobytes())
+    return picture
+
+
 GREY = IMAGES[0, :, :, 0]
 CLEAR = np.dstack([IMAGES[0], np.zeros_like(GREY)])
 
@@ -232,7 +238,7 @@ CLEAR = np.dstack([IMAGES[0], np.zeros_like(GREY)])
         (rotated_by_the_camera(IMAGES[0]), IMAGES[0]),
         (encoded(Image.fromarray(IMAGES[0]).convert("RGBA")), IMAGES[0]),
         (encoded(Image.fromarray(IMAGES[0]).convert("CMYK"), "TIFF"), IMAGES[0]),
-        (encoded(Image.fromarray(IMAGES[0]).quantize(256), "GIF"), IMAGES[0]),
+        (encoded(with_a_palette(IMAGES[0]), "GIF"), IMAGES[0]),
         (encoded(IMAGES[0], "WEBP", lossless=True), IMAGES[0]),
         (encoded(GREY.astype(np.uint16) * 257), GREY[..., None]),
         (encoded(GREY.astype(np.uint16) * 257, "TIFF"), GREY[..., None]),

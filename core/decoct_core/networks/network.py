@@ -16,6 +16,7 @@ from decoct.layers import Convolution, Layers
 from decoct.plan import Arithmetic
 from decoct.settings.networks import NetworkSettings, Norm
 from decoct_core import device as devices
+from decoct_core.networks import winograd
 from decoct_core.networks.fusion import at_most
 from decoct_core.randomness import Stream
 
@@ -73,10 +74,11 @@ class Network(nn.Module, ABC):
             self.train(before)
 
     def for_joint_loss(self, function: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
-        """For a loss that couples all the images. If their graphs would not fit, passes are recomputed."""
-        if len(inputs) > devices.images_in_memory(self.activations, self.device):
-            function = partial(checkpoint, function, use_reentrant=False, preserve_rng_state=False)
-        return devices.in_chunks(function, inputs, self.images_per_pass)
+        """For a loss that couples all the images. Passes whose graphs would not fit are recomputed."""
+        kept = devices.images_in_memory(self.activations, self.device, derivatives=1)
+        recomputed = partial(checkpoint, function, use_reentrant=False, preserve_rng_state=False)
+        parts = devices.chunks(len(inputs), self.images_per_pass)
+        return torch.cat([(function if part.stop <= kept else recomputed)(inputs[part]) for part in parts])
 
     def vector(self) -> Tensor:
         """All the weights, in the order that channels-last memory already has."""
@@ -111,7 +113,8 @@ class Network(nn.Module, ABC):
 
 
 def convolution(layer: Convolution, bias: bool = False) -> nn.Conv2d:
-    return nn.Conv2d(layer.before[0], layer.channels, layer.kernel, layer.stride, layer.padding, bias=bias)
+    kind = winograd.WinogradConv2d if winograd.suits(layer) else nn.Conv2d
+    return kind(layer.before[0], layer.channels, layer.kernel, layer.stride, layer.padding, bias=bias)
 
 
 def normalisation(kind: Norm, channels: int) -> nn.Module:

@@ -11,12 +11,25 @@ from decoct_core.networks.network import Network, convolution, flatten, normalis
 _BLOCKS_TO_FEATURES = 6
 
 
+class Projection(nn.Conv2d):
+    """A shortcut's 1×1 convolution. Given a stride and few channels, oneDNN's gradient corrupts memory."""
+
+    def __init__(self, beside: Convolution) -> None:
+        super().__init__(beside.before[0], beside.channels, 1, bias=False)
+        self.skip = beside.stride
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return super().forward(maps[:, :, :: self.skip, :: self.skip])
+
+
 class BasicBlock(nn.Module):
     def __init__(self, first: Convolution, second: Convolution, norm: Norm) -> None:
         super().__init__()
         self.first, self.second = _normalised(first, norm), _normalised(second, norm)
         self.shortcut = (
-            _normalised(_projection(first), norm) if first.before != first.after else nn.Identity()
+            nn.Sequential(Projection(first), normalisation(norm, first.channels))
+            if first.before != first.after
+            else nn.Identity()
         )
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -28,7 +41,7 @@ class PreActivationBlock(nn.Module):
         super().__init__()
         self.norm = normalisation(norm, first.before[0])
         self.first, self.second = _normalised(first, norm), convolution(second)
-        self.shortcut = convolution(_projection(first)) if first.before != first.after else None
+        self.shortcut = Projection(first) if first.before != first.after else None
 
     def forward(self, maps: Tensor) -> Tensor:
         active = torch.relu(self.norm(maps))
@@ -67,7 +80,3 @@ class ResNet18(Network):
 
 def _normalised(layer: Convolution, norm: Norm) -> nn.Sequential:
     return nn.Sequential(convolution(layer), normalisation(norm, layer.channels))
-
-
-def _projection(layer: Convolution) -> Convolution:
-    return layer._replace(kernel=1, padding=0)
