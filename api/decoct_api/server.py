@@ -1,5 +1,6 @@
 """Running the API: its socket, its token, and the reconciler beside it."""
 
+import gc
 import logging
 import os
 import signal
@@ -27,11 +28,16 @@ log = logging.getLogger("decoct_api")
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         raise DecoctError(
             f"Cannot listen on {host}:{port} ({error.strerror}); choose another --port"
         ) from error
+    # Connections inherit it. Without it, each answer's body waits 40 ms for the client's acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return listener
 
 
 class Tls(NamedTuple):
@@ -71,6 +77,7 @@ def serve_api(
         if with_link and settings.log_level in ("debug", "info"):
             link = service.store.sessions.start(token, "link")
             print(f"Sign in, once and within five minutes: {url}/ui/sign-in?link={link}", flush=True)
+        gc.freeze()  # or every full collection stalls the requests for a tenth of a second
         uvicorn.Server(config).run([listener])
 
 

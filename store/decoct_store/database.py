@@ -35,6 +35,10 @@ class Database:
         self.stamped = cache(lambda table: sa.insert(table).values(created_at=self.now))
         self.stamped_whole = cache(lambda table: self.stamped(table).returning(table))
         self._writer = self.engine.execution_options(writes=True)
+        # Each of PostgreSQL's statements sees its own instant anyway, and a rollback forgets prepared ones.
+        self._reader = (
+            self.engine if self._sqlite else self.engine.execution_options(isolation_level="AUTOCOMMIT")
+        )
         if self._sqlite:
             sa.event.listen(self.engine, "connect", _configure_sqlite)
             sa.event.listen(self.engine, "begin", _begin_sqlite)
@@ -50,7 +54,7 @@ class Database:
         return None  # one more try, whose error is raised
 
     def reading(self) -> AbstractContextManager[sa.Connection]:
-        return self.engine.connect()
+        return self._reader.connect()
 
     def writing(self) -> AbstractContextManager[sa.Connection]:
         return self._writer.begin()

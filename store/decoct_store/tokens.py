@@ -11,6 +11,7 @@ from decoct_store.rows import Conflict, find, new_id, page
 from decoct_store.tables import ADMIN, tokens, users
 
 _MOST_QUEUED = 1000  # for a new user
+_OWNER = sa.select(tokens.c.owner).where(tokens.c.sha256 == sa.bindparam("sha256"))
 
 
 class Tokens:
@@ -19,9 +20,7 @@ class Tokens:
 
     def owner(self, token: str) -> str | None:
         with self.database.reading() as connection:
-            name: str | None = connection.scalar(
-                sa.select(tokens.c.owner).where(tokens.c.sha256 == hashed(token))
-            )
+            name: str | None = connection.scalar(_OWNER, {"sha256": hashed(token)})
         return name
 
     def make(self, user: str = ADMIN) -> NewToken:

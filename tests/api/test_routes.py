@@ -1,10 +1,12 @@
 import hashlib
 import json
+import socket
 
 import httpx
 import pytest
 
 from benchmarks.servers import free_ports
+from decoct_api.server import listen
 from tests.services import TINY, service
 
 JSON = {"Content-Type": "application/json"}
@@ -162,3 +164,12 @@ def test_without_a_broker_health_says_so_and_a_job_is_still_accepted(home, monke
     with service("api", home) as api:
         assert_problem(api.http.get("/healthz"), 503, "Not available: broker")
         assert api.client.submit(TINY).refresh().status == "queued"
+
+
+def test_a_connection_sends_without_waiting_for_acknowledgements():
+    with (
+        listen("127.0.0.1", 0) as listener,
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as accepted,
+    ):
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
