@@ -1,0 +1,1 @@
+"""Each piece of the engine beside a plain implementation of it."""

@@ -1,0 +1,100 @@
+"""Seconds per step and peak memory, on the GPU if there is one. The two sides take turns, each in a process.
+
+make bench ARGS="[TABLE ...] [--only PATTERN] [--side plain|decoct]"
+"""
+
+import argparse
+import ctypes
+import gc
+import multiprocessing
+import re
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from benchmarks.speed import attacks, ours, plain
+from benchmarks.speed.cases import TABLES, Case
+from decoct_core.device import describe, pick_device
+
+_LEAST_SECONDS = 2
+_NEEDS_NO_WARMING_SECONDS = 4
+
+Steps = Callable[[Case, torch.device], Iterator[object]]
+
+
+class Timing(NamedTuple):
+    seconds: float
+    mebibytes: float
+
+
+def memory(name: str) -> int:
+    return int(re.findall(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) << 10
+
+
+def measure(side: str, steps: Steps, case: Case, device: torch.device) -> Timing:
+    """The mean step once warm, and the most memory that the steps added."""
+
+    def take() -> float:
+        started = time.perf_counter()
+        next(running)
+        if device.type == "cuda":
+            torch.cuda.synchronize()
+        return time.perf_counter() - started
+
+    def start_weighing() -> int:
+        gc.collect()
+        if device.type == "cuda":
+            torch.cuda.reset_peak_memory_stats()
+            return torch.cuda.memory_allocated()
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+        return memory("VmRSS")
+
+    if side == "decoct":
+        pick_device()  # which also tunes the allocator
+    running = steps(case, device)
+    if side == "decoct" or device.type == "cuda":
+        take()  # compiles, and loads kernels
+    before, first = start_weighing(), take()
+    times = [first] if first > _NEEDS_NO_WARMING_SECONDS else []
+    while sum(times) < _LEAST_SECONDS or (case.what == "auto" and len(times) % 4):  # whole snapshots
+        times.append(take())
+    peak = torch.cuda.max_memory_allocated() if device.type == "cuda" else memory("VmHWM")
+    return Timing(sum(times) / len(times), (peak - before) / 2**20)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(TABLES)}; by default all")
+    parser.add_argument("--only", default="", help="the cases whose names match this regular expression")
+    parser.add_argument("--side", choices=("plain", "decoct"))
+    options, device = parser.parse_args(), torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if unknown := set(options.tables) - set(TABLES):
+        parser.error(f"there is no table {unknown.pop()}")
+    sides = [options.side] if options.side else ["plain", "decoct"]
+    process = cache(lambda side: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")))
+    print(f"{describe(device)}, {torch.get_num_threads()} threads, torch {torch.__version__}")
+    for table in options.tables or TABLES:
+        steps: dict[str, Steps] = {"plain": plain.steps, "decoct": ours.steps}
+        if table == "attacks":
+            weights = process("decoct").submit(attacks.trained_weights, device).result()
+            steps = {side: partial(attacks.steps, weights=weights, plain=side == "plain") for side in steps}
+        print(f"\n| {table} | " + " | ".join(f"{side}, s | MiB" for side in sides) + " | Ratio |")
+        for case in (each for each in TABLES[table] if re.search(options.only, str(each))):
+            timings = [
+                process(side).submit(measure, side, steps[side], case, device).result() for side in sides
+            ]
+            cells = [f"{seconds:.3g} | {mebibytes:,.0f}" for seconds, mebibytes in timings]
+            print(
+                f"| {case} | {' | '.join(cells)} | {timings[0].seconds / timings[-1].seconds:.1f} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
