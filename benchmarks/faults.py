@@ -19,7 +19,7 @@ import redis
 import torch
 
 from benchmarks.jobs import run
-from benchmarks.servers import TOKEN, Lab, Server, eventually, whole_lab
+from benchmarks.servers import TOKEN, Lab, Server, busy_child, children, eventually, whole_lab
 from decoct import Client, load
 from decoct.job import Job
 
@@ -55,10 +55,10 @@ def spec_of(seed: int) -> dict[str, Any]:
 
 def faults_of(lab: Lab, lease_seconds: float, draw: random.Random) -> dict[str, Callable[[], object]]:
     def busy_worker() -> Server:
-        return draw.choice([each for each in lab.workers if each.children()] or lab.workers)
+        return draw.choice([each for each in lab.workers if busy_child(each.process.pid)] or lab.workers)
 
     def kill_child() -> None:
-        for child in busy_worker().children():
+        for child in children(busy_worker().process.pid):
             with suppress(ProcessLookupError):
                 os.kill(child, signal.SIGKILL)
 
@@ -99,7 +99,9 @@ def fault_run(job_count: int, fault_count: int, seed: int, lease_seconds: float 
             jobs.extend(client.submit(spec_of(each)) for each in range(len(jobs), due))
             eventually(lambda: unfinished() <= 5, 300, pause=0.5)
             eventually(
-                lambda: any(each.children() for each in lab.workers) or not unfinished(), 300, pause=0.5
+                lambda: any(busy_child(each.process.pid) for each in lab.workers) or not unfinished(),
+                300,
+                pause=0.5,
             )
             time.sleep(draw.uniform(0, 4))
             faults[name]()
@@ -136,7 +138,7 @@ def recovery_seconds() -> float:
     with whole_lab(3, {"DECOCT_LOG_LEVEL": "warning"}) as lab, Client(lab.url, TOKEN) as client:
         job = client.submit(spec_of(0), method={"name": "dm", "steps": 10**6})
         eventually(lambda: job.refresh().state.progress)
-        next(each for each in lab.workers if each.children()).process.kill()
+        next(each for each in lab.workers if busy_child(each.process.pid)).process.kill()
         killed = time.monotonic()
         eventually(lambda: "attempt 2: Stage" in job.log())
         return time.monotonic() - killed

@@ -71,12 +71,22 @@ class Server:
         self.__exit__()
         self.__enter__()
 
-    def children(self) -> list[int]:
-        listed = []
-        for task in Path(f"/proc/{self.process.pid}/task").glob("*/children"):
-            with suppress(OSError):  # the thread has ended
-                listed += task.read_text().split()
-        return list(map(int, listed))
+
+def children(pid: int) -> list[int]:
+    listed = []
+    for task in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):  # the thread has ended
+            listed += task.read_text().split()
+    return list(map(int, listed))
+
+
+def busy_child(pid: int) -> int:
+    """A worker's process that has begun a job, and so has opened the database, or else 0."""
+    for child in children(pid):
+        with suppress(OSError):  # it has ended
+            if any(str(each.readlink()).startswith("socket") for each in Path(f"/proc/{child}/fd").iterdir()):
+                return child
+    return 0
 
 
 @contextmanager

@@ -5,17 +5,11 @@ import signal
 import subprocess
 import uuid
 from contextlib import contextmanager
-from pathlib import Path
 
 import psycopg
 import pytest
 
 from benchmarks import servers
-
-
-def child_of(process):
-    children = (task.read_text() for task in Path(f"/proc/{process.pid}/task").glob("*/children"))
-    return int("".join(children) or 0)
 
 
 def program(name):

@@ -17,7 +17,7 @@ from decoct_core.device import chunks, upload
 from decoct_core.randomness import Indices
 
 _LARGEST_SIDE = 64
-_VALUES_AT_ONCE = 1 << 24
+_VALUES_AT_ONCE = 1 << 21
 _SAME_IMAGE = 0.01  # a distance; the largest is 2
 
 
@@ -34,7 +34,9 @@ def nearest_real(pixels: Tensor, real: Split) -> Neighbours:
     size = [min(side, _LARGEST_SIDE) for side in pixels.shape[2:]]
 
     def points(images: Tensor) -> Tensor:
-        flat = F.interpolate(images, size, mode="area").flatten(1)
+        flat = (
+            images if list(images.shape[2:]) == size else F.interpolate(images, size, mode="area")
+        ).flatten(1)
         return F.normalize(flat - flat.mean(1, keepdim=True), eps=1e-4)
 
     def real_points(rows: slice | Indices) -> Tensor:

@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 from filelock import FileLock
+from pydantic_core import from_json
 from sqlalchemy.exc import ArgumentError, OperationalError
 
 from decoct.errors import DecoctError
@@ -30,7 +31,9 @@ class Database:
         # A process that freezes inside a transaction must not keep its job's row locked.
         postgres = {"connect_timeout": 5, "options": "-c idle_in_transaction_session_timeout=15s"}
         limits = {"timeout": 30} if self._sqlite else postgres
-        self.engine = sa.create_engine(url, pool_pre_ping=True, pool_size=10, connect_args=limits)
+        self.engine = sa.create_engine(
+            url, pool_pre_ping=True, pool_size=10, connect_args=limits, json_deserializer=from_json
+        )
         self._patience_seconds = patience_seconds
         self.stamped = cache(lambda table: sa.insert(table).values(created_at=self.now))
         self.stamped_whole = cache(lambda table: self.stamped(table).returning(table))

@@ -1,5 +1,6 @@
 """The workers that are alive: one for each GPU, or for a machine's CPU."""
 
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -55,12 +56,17 @@ class Workers:
 
 def why_jobs_wait(database: Database, connection: sa.Connection) -> str | None:
     """None while some worker is free."""
-    alive = connection.execute(sa.select(workers.c.draining, workers.c.job).where(_alive(database))).all()
+    alive = connection.execute(_duties(database)).all()
     if not alive:
         return "No worker is running; start one with `decoct worker`"
     if not (taking := [each for each in alive if not each.draining]):
         return "Every worker is being drained"
     return "Every worker is busy" if all(each.job for each in taking) else None
+
+
+@cache
+def _duties(database: Database) -> sa.Select[Any, Any]:
+    return sa.select(workers.c.draining, workers.c.job).where(_alive(database))
 
 
 def _alive(database: Database) -> sa.ColumnElement[bool]:

@@ -9,10 +9,9 @@ import sys
 import pytest
 import torch
 
-from benchmarks.servers import eventually
+from benchmarks.servers import children, eventually
 from decoct import Client, DecoctError, load
 from decoct_cli.spec_options import build_spec
-from tests.servers import child_of
 from tests.services import DECOCT, LONGER, TINY, decoct, service
 
 
@@ -135,7 +134,7 @@ def test_a_service_keeps_its_token_and_its_jobs_over_a_restart(home):
 
 def test_a_service_whose_worker_dies_stops_too(home):
     with service("serve", home) as server:
-        os.kill(child_of(server), signal.SIGKILL)
+        os.kill(*children(server.pid), signal.SIGKILL)
         assert server.wait(60) == 1
 
 

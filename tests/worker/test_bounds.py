@@ -3,13 +3,13 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
-from benchmarks.servers import eventually
+from benchmarks.servers import children, eventually
 from decoct import Client, JobFailed
 from decoct_worker.scratch import drop_abandoned_scratch, scratch_folder
-from tests.servers import child_of
 from tests.services import LONGER, TINY, decoct
 
 
@@ -34,8 +34,8 @@ def test_the_log_holds_what_a_crash_wrote_and_repeated_crashes_fail_the_job(embe
     job = embedded.client.submit(TINY, method={"name": "dm", "steps": 10**6})
     for attempt in (1, 2, 3):
         eventually(lambda attempt=attempt: f"attempt {attempt}: Stage condense" in job.log())
-        worker = type("Worker", (), {"pid": child_of(embedded)})
-        os.kill(child_of(worker), signal.SIGSEGV)
+        (worker,) = children(embedded.pid)
+        os.kill(*children(worker), signal.SIGSEGV)
     with pytest.raises(JobFailed, match=r"broke off 3 times.*code -11"):
         job.wait(60, progress=False)
     monkeypatch.setenv("DECOCT_HOME", str(embedded.home))
@@ -51,3 +51,12 @@ def test_only_a_dead_workers_scratch_is_removed(tmp_path, monkeypatch):
             os.utime(folder, (0, time.time() - 3600))
         drop_abandoned_scratch()
         assert (abandoned.exists(), used.exists()) == (False, True)
+
+
+def test_a_waiting_process_that_has_died_costs_the_next_job_no_attempt(embedded, finished_job):
+    (worker,) = children(embedded.pid)
+    eventually(lambda: not any(each.busy for each in embedded.store.workers.all()))
+    (waiting,) = eventually(lambda: children(worker))
+    os.kill(waiting, signal.SIGKILL)
+    eventually(lambda: ") Z" in Path(f"/proc/{waiting}/stat").read_text())
+    assert embedded.client.submit(TINY).wait(90, progress=False).state.attempt == 1

@@ -11,11 +11,10 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from benchmarks.servers import eventually
+from benchmarks.servers import busy_child, eventually
 from decoct import JobFailed, load
 from decoct_store.broker import Broker
 from tests.engine import digits
-from tests.servers import child_of
 from tests.services import LONGER, TINY, decoct
 
 
@@ -91,10 +90,10 @@ def test_a_job_outlives_every_kind_of_interruption_and_equals_an_undisturbed_run
     second = lab.start_worker()
     eventually(lambda: job.refresh().state.attempt == 3)
 
-    os.kill(eventually(lambda: child_of(second)), signal.SIGKILL)
+    os.kill(eventually(lambda: busy_child(second.pid)), signal.SIGKILL)
     eventually(lambda: job.refresh().state.attempt == 4)
 
-    orphan = eventually(lambda: child_of(second))
+    orphan = eventually(lambda: busy_child(second.pid))
     second.kill()
     eventually(lambda: is_gone(orphan))
     lab.start_worker()
@@ -123,11 +122,11 @@ def test_a_job_that_outlasts_its_lease_runs_once_whatever_the_broker_does(lab, r
 def test_a_frozen_worker_loses_its_job_to_another(lab):
     frozen, job = lab.start_worker(), lab.client.submit(TINY | {"method": TINY["method"] | {"steps": 10**6}})
     under_way(job)
-    child = child_of(frozen)
+    child = busy_child(frozen.pid)
     frozen.send_signal(signal.SIGSTOP)
     eventually(lambda: is_gone(child))
     lab.start_worker()
     eventually(lambda: job.refresh().state.attempt == 2)
     frozen.send_signal(signal.SIGCONT)
-    eventually(lambda: not child_of(frozen))
+    eventually(lambda: not busy_child(frozen.pid))
     assert (job.refresh().status, job.state.attempt) == ("running", 2)

@@ -30,6 +30,7 @@ def work(settings: ServiceSettings) -> None:
     shutting_down = threading.Event()
     free: queue.SimpleQueue[Slot] = queue.SimpleQueue()
     for slot in (own := slots()):
+        slot.ready_child()
         free.put(slot)
 
     def wake() -> None:
@@ -37,10 +38,11 @@ def work(settings: ServiceSettings) -> None:
         try:
             while not shutting_down.is_set() and not store.workers.is_draining(slot.id):
                 store.objects.prepare()  # while storage is down, jobs wait instead of crashing one by one
+                child = slot.ready_child()
                 if (lease := store.leases.claim()) is None:
                     return
                 slot.job = lease.job_id
-                supervise(lease, slot.environment, shutting_down, "decoct_worker.child")
+                supervise(lease, child, shutting_down)
         except (DecoctError, DBAPIError) as error:  # the reconciler will wake a worker again
             log.warning("No job can be taken now: %s", error)
         finally:

@@ -2,6 +2,7 @@
 
 import errno
 import faulthandler
+import json
 import logging
 import signal
 import sys
@@ -22,14 +23,16 @@ log = logging.getLogger(__name__)
 
 
 def run_attempt(work: Callable[[Store, Lease, Path], None]) -> None:
-    """The command line names the job, the attempt and a scratch folder."""
+    """A line on the standard input names the job, the attempt and a scratch folder."""
+    if not (assignment := sys.stdin.readline()):
+        return  # the worker has left
     stop_with_parent(signal.SIGKILL)
     faulthandler.enable()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("decoct_worker").setLevel(logging.INFO)
-    (job_id, number, scratch), settings = sys.argv[1:], read_settings()
+    (job_id, number, scratch), settings = json.loads(assignment), read_settings()
     store = Store(settings, patience_seconds=settings.lease_seconds)
-    lease = Lease(store.leases, job_id, int(number))
+    lease = Lease(store.leases, job_id, number)
     with suppress(LeaseLost):
         try:
             work(store, lease, Path(scratch))

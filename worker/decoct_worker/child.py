@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import torch._dynamo  # every optimiser imports it, and here no job waits for that
 from numpy.typing import NDArray
 from sqlalchemy.exc import DBAPIError
 

@@ -8,7 +8,7 @@ from itertools import count
 from decoct_store.dataset_copies import drop_stale_copies
 from decoct_store.store import Store
 from decoct_worker.scratch import drop_abandoned_scratch
-from decoct_worker.supervisor import supervise
+from decoct_worker.supervisor import standby, supervise
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def import_until(store: Store, shutting_down: threading.Event) -> None:
             if store.datasets.imports.queued():
                 store.objects.prepare()
                 if lease := store.leases.claim("import"):
-                    supervise(lease, os.environ, shutting_down, "decoct_worker.import_child")
+                    supervise(lease, standby("decoct_worker.import_child", os.environ), shutting_down)
         except Exception as error:  # whatever is down may be back by the next round
             log.warning("No import can be taken now: %s", error)
             shutting_down.wait(5)

@@ -10,12 +10,12 @@ from contextlib import contextmanager
 
 from decoct.errors import DecoctError
 
+Child = subprocess.Popen[bytes]
 
-def spawn(
-    module: str, *arguments: str, environment: Mapping[str, str] | None = None, stderr: int | None = None
-) -> "subprocess.Popen[bytes]":
+
+def spawn(module: str, environment: Mapping[str, str] | None = None, stderr: int | None = None) -> Child:
     """Ctrl-C reaches only the parent, which stops the child in good order. -P keeps the cwd off its path."""
-    command = [sys.executable, "-P", "-m", module, *arguments]
+    command = [sys.executable, "-P", "-m", module]
     return subprocess.Popen(
         command,
         stdin=subprocess.PIPE,
@@ -51,7 +51,7 @@ def stop_with_parent(how: signal.Signals = signal.SIGTERM) -> None:
     """In a spawned process: sends itself the signal when the parent is gone, or is done with it."""
 
     def watch() -> None:
-        os.read(sys.stdin.fileno(), 1)  # nothing is ever written: this returns when the pipe closes
+        os.read(sys.stdin.fileno(), 1)  # nothing more is written: this returns when the pipe closes
         os.kill(os.getpid(), how)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -5,6 +5,8 @@ import subprocess
 from dataclasses import dataclass, field
 
 from decoct_store.rows import new_id
+from decoct_worker.lifeline import Child
+from decoct_worker.supervisor import standby
 
 
 @dataclass
@@ -14,6 +16,13 @@ class Slot:
     memory_bytes: int | None
     id: str = field(default_factory=new_id)
     job: str | None = None
+    child: Child | None = None
+
+    def ready_child(self) -> Child:
+        """Loading torch takes seconds, so an idle slot has the next job's process waiting."""
+        if self.child is None or self.child.poll() is not None:
+            self.child = standby("decoct_worker.child", self.environment)
+        return self.child
 
 
 def slots() -> list[Slot]:

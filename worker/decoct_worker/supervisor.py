@@ -1,6 +1,8 @@
 """One attempt at a job, seen from outside: renew its lease, pass on a stop, and notice a crash."""
 
+import json
 import logging
+import os
 import platform
 import signal
 import subprocess
@@ -12,7 +14,7 @@ from contextlib import suppress
 from sqlalchemy.exc import DBAPIError
 
 from decoct_store.leases import Lease, LeaseLost
-from decoct_worker.lifeline import spawn
+from decoct_worker.lifeline import Child, spawn
 from decoct_worker.scratch import scratch_folder
 from decoct_worker.transcript import Transcript
 
@@ -22,34 +24,40 @@ _CANCEL_GRACE_SECONDS = 3
 _HANDOVER_GRACE_SECONDS = 25
 
 
-def supervise(
-    lease: Lease, environment: Mapping[str, str], shutting_down: threading.Event, module: str
-) -> None:
-    (transcript := Transcript(lease)).say(f"Starts on {platform.node()}")
-    with scratch_folder() as scratch:
-        arguments = lease.job_id, str(lease.attempt), str(scratch)
-        with spawn(module, *arguments, environment=environment, stderr=subprocess.PIPE) as child:
-            assert child.stderr is not None
-            listening = transcript.listen(child.stderr)
-            try:
-                stopped = _watch(child, lease, shutting_down, transcript)
-                if crash := None if stopped else _cause(child.returncode):
-                    lease.plan()  # raises if the child ended the job in good order
-                    transcript.say(f"Broke off: {crash}", logging.WARNING)
-                lease.release(crash)
-            except LeaseLost:  # the child has ended the job, or someone else has it now
-                with suppress(subprocess.TimeoutExpired):
-                    child.wait(_CANCEL_GRACE_SECONDS)
-            finally:
-                child.kill()
-                listening.join(_TICK_SECONDS)
-                transcript.say("Is over")
-                transcript.save()
+def standby(module: str, environment: Mapping[str, str]) -> Child:
+    """A process that loads its libraries now, and waits to be given an attempt."""
+    return spawn(module, environment=environment, stderr=subprocess.PIPE)
 
 
-def _watch(
-    child: "subprocess.Popen[bytes]", lease: Lease, shutting_down: threading.Event, transcript: Transcript
-) -> bool:
+def supervise(lease: Lease, child: Child, shutting_down: threading.Event) -> None:
+    transcript = Transcript(lease)
+    with scratch_folder() as scratch, child:
+        transcript.say(f"Starts on {platform.node()}")
+        assert child.stdin is not None
+        with suppress(BrokenPipeError):  # a child that has died is a crash like any other
+            os.write(
+                child.stdin.fileno(),
+                f"{json.dumps([lease.job_id, lease.attempt, str(scratch)])}\n".encode(),
+            )
+        assert child.stderr is not None
+        listening = transcript.listen(child.stderr)
+        try:
+            stopped = _watch(child, lease, shutting_down, transcript)
+            if crash := None if stopped else _cause(child.returncode):
+                lease.plan()  # raises if the child ended the job in good order
+                transcript.say(f"Broke off: {crash}", logging.WARNING)
+            lease.release(crash)
+        except LeaseLost:  # the child has ended the job, or someone else has it now
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(_CANCEL_GRACE_SECONDS)
+        finally:
+            child.kill()
+            listening.join(_TICK_SECONDS)
+            transcript.say("Is over")
+            transcript.save()
+
+
+def _watch(child: Child, lease: Lease, shutting_down: threading.Event, transcript: Transcript) -> bool:
     """Returns when the child has ended: whether it had been told to."""
     kill_at, renewed = None, time.monotonic()
     while True:
