@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo test format lint types bench
+.PHONY: install demo test test-gpu format lint types bench
 
 install: $(INSTALLED)
 
@@ -16,6 +16,9 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest $(ARGS)
+
+test-gpu: $(INSTALLED)
+	$(BIN)/pytest --noconftest tests/core/test_gpu.py $(ARGS)
 
 format: $(INSTALLED)
 	$(BIN)/ruff check --select I --fix .

@@ -134,7 +134,7 @@ def violations_of(job: Job) -> Iterator[str]:
 
 
 def recovery_seconds() -> float:
-    """From kill -9 of a job's worker until it takes steps on another, at the default lease."""
+    """From kill -9 of a job's worker until it runs on another, at the default lease."""
     with whole_lab(3, {"DECOCT_LOG_LEVEL": "warning"}) as lab, Client(lab.url, TOKEN) as client:
         job = client.submit(spec_of(0), method={"name": "dm", "steps": 10**6})
         eventually(lambda: job.refresh().state.progress)
@@ -149,7 +149,7 @@ def main() -> None:
     for name, default in {"--jobs": 100, "--faults": 50, "--seed": 0}.items():
         parser.add_argument(name, type=int, default=default)
     options = parser.parse_args()
-    print(f"Stepping again {recovery_seconds():.1f} s after kill -9", flush=True)
+    print(f"Running again {recovery_seconds():.1f} s after kill -9", flush=True)
     outcome = fault_run(options.jobs, options.faults, options.seed)
     print(f"{options.jobs} jobs, {outcome.interrupted} of them interrupted, by {dict(outcome.faults)}")
     if outcome.violations:

@@ -58,7 +58,9 @@ def fill(store: Store, job_id: str, count: int) -> None:
     with store.database.writing() as connection:
         copies = sa.select(*columns.values()).where(jobs.c.id == job_id)
         connection.execute(sa.insert(jobs).from_select(list(columns), copies))
-        connection.execute(sa.text("ANALYZE"))
+    with store.database.reading() as connection:  # what PostgreSQL would otherwise do during the timings
+        connection.execute(sa.text("VACUUM ANALYZE"))
+        connection.execute(sa.text("CHECKPOINT"))
 
 
 @contextmanager

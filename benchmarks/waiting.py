@@ -1,6 +1,6 @@
 """What a user waits for besides the mathematics, through the command, HTTP and the SDK.
 
-python -m benchmarks.waiting [--steps 250]
+python -m benchmarks.waiting [--steps 120]
 """
 
 import argparse
@@ -26,9 +26,12 @@ from decoct.home import LocalService
 
 Spec = dict[str, Any]
 
+_IDLE_SECONDS = 6  # for the worker to get its next process ready
 
-def seconds(action: Callable[[], object], times: int = 1) -> float:
+
+def seconds(action: Callable[[], object], times: int = 1, pause: float = 0) -> float:
     def once() -> float:
+        time.sleep(pause)
         started = time.perf_counter()
         action()
         return time.perf_counter() - started
@@ -57,6 +60,7 @@ def by_sdk(client: Client, spec: Spec, out: Path) -> None:
 
 def to_first_step(client: Client, spec: Spec) -> float:
     """Until the API tells of one, which is up to half a second of steps later."""
+    time.sleep(_IDLE_SECONDS)
     started, job = time.perf_counter(), client.submit(spec)
     eventually(lambda: (progress := job.refresh().state.progress) and progress.done, 300, pause=0.1)
     waited = time.perf_counter() - started
@@ -67,9 +71,9 @@ def to_first_step(client: Client, spec: Spec) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=250, help="of dm; choose them to take about a minute")
-    minute = {"dataset": "cifar10", "effort": "quick", "evaluation": None}
-    minute |= {"method": {"name": "dm", "steps": parser.parse_args().steps}}  # type: ignore[dict-item]
+    parser.add_argument("--steps", type=int, default=120, help="of dm; choose them to take about a minute")
+    method = {"name": "dm", "steps": parser.parse_args().steps}
+    minute: Spec = {"dataset": "cifar10", "method": method, "effort": "quick", "evaluation": None}
     print(f"decoct --help: {seconds(partial(command, DECOCT, '--help'), 7):.2f} s")
     print(f"import decoct: {seconds(partial(command, sys.executable, '-c', 'import decoct'), 7):.2f} s")
     with tempfile.TemporaryDirectory() as home:
@@ -86,10 +90,10 @@ def main() -> None:
             headers = {"Authorization": f"Bearer {local.token}"}
             http = httpx.Client(base_url=local.url, headers=headers, trust_env=False, timeout=60)
             by_sdk(client, least := minute | {"method": "random"}, next(outs))  # CIFAR-10 has now been seen
-            ways = {"decoct run": by_command, "HTTP": partial(by_http, http), "SDK": partial(by_sdk, client)}
+            ways: dict[str, Callable[[Spec, Path], None]] = {"decoct run": by_command, "HTTP": partial(by_http, http), "SDK": partial(by_sdk, client)}
             for name, spec in {"The least job": least, "A minute's job": minute}.items():
                 times = [
-                    f"{way} {seconds(partial(run, spec, next(outs))):.1f} s" for way, run in ways.items()
+                    f"{way} {seconds(partial(run, spec, next(outs)), pause=_IDLE_SECONDS):.1f} s" for way, run in ways.items()
                 ]
                 print(f"{name}: {', '.join(times)}", flush=True)
             compiled = minute | {"method": "auto"}

@@ -21,7 +21,7 @@ def pytest_addoption(parser):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and item.config.getoption("--no-skips"):
+    if report.skipped and item.config.getoption("--no-skips") and item.path.name != "test_gpu.py":
         report.outcome, report.longrepr = "failed", report.longrepr[-1]
     return report
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from decoct import Client
 from decoct.home import LocalService
 from tests.services import TINY, service
 from tests.uploads import photos
@@ -44,7 +45,7 @@ def as_it_runs(line, page):
         return None
     if line.startswith("make "):  # one of them is running this test
         return f"{line} --dry-run --directory {ROOT}"
-    if page.name == "results.md":  # hours of measuring
+    if page.name in ("results.md", "speed.md"):  # hours of measuring
         return f"cd {ROOT} && " + (f"{line} --help" if "python" in line else f"{line} --dry-run")
     return f"{line} {small(line)}" if re.match("decoct (run|submit|compare)", line) else line
 
@@ -78,9 +79,13 @@ def test_a_page_runs(page, environment, tmp_path):
     lines = [line.partition(" #")[0].strip() for block in blocks(page, "sh") for line in block.splitlines()]
     if any("--source out/" in line for line in lines):
         lines.insert(0, "decoct run --dataset cifar10 --method dm --out out/")
-    code = [shlex.join(["python", "-c", block]) for block in blocks(page, "python")]
+    shrunk = f"submit({ {key: TINY[key] for key in ('method', 'network', 'evaluation')} }, "
+    code = [shlex.join(["python", "-c", each.replace("submit(", shrunk)]) for each in blocks(page, "python")]
     for command in filter(None, [*(as_it_runs(line, page) for line in lines), *code]):
         ran = subprocess.run(
-            command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True
+            command, shell=True, timeout=300, cwd=tmp_path, env=environment, capture_output=True, text=True
         )
         assert ran.returncode == 0, (command, ran.stderr)
+    with Client(environment["DECOCT_URL"], environment["DECOCT_TOKEN"]) as client:
+        for job in client.jobs():  # what a page only submits would hold up the next
+            job.cancel()

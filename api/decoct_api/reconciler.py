@@ -13,7 +13,7 @@ from decoct_store.store import Store
 log = logging.getLogger(__name__)
 
 _INTERVAL_SECONDS = 2
-_REST_SECONDS = 0.1  # a burst of submissions needs only one round
+_REST_SECONDS = 0.25  # a burst of submissions needs only one round
 _CLEANING_SECONDS = 6 * 3600
 _FIRST_CLEANING_SECONDS = 600
 _MOST_WAKE_UPS = 16  # a slot that is awake goes on until the queue is empty

@@ -77,7 +77,9 @@ def serve_api(
         if with_link and settings.log_level in ("debug", "info"):
             link = service.store.sessions.start(token, "link")
             print(f"Sign in, once and within five minutes: {url}/ui/sign-in?link={link}", flush=True)
-        gc.freeze()  # or every full collection stalls the requests for a tenth of a second
+        # A page of jobs makes thousands of objects, and a full collection stalls every request.
+        gc.freeze()
+        gc.set_threshold(50_000)
         uvicorn.Server(config).run([listener])
 
 

@@ -1,0 +1,74 @@
+"""Run by `make test-gpu`, as the other tests hide the GPU. TESTED_DEVICE=cpu rehearses them."""
+
+import os
+from itertools import count
+
+import pytest
+import torch
+
+from decoct.settings.methods import flags
+from decoct_core import pipeline
+from decoct_core.host import Stopped
+from tests.engine import BRIEF_EVALUATION, DIVIDEMIX, NARROW, SMALL, MemoryShelf, memory_host, run, small_spec
+
+DEVICE = os.environ.get("TESTED_DEVICE", "cuda")
+NOISE = {"kind": "symmetric", "rate": 0.3}
+ATTACKS = [
+    *("linf", "l2", "fgsm", "mim"),
+    {"name": "cw", "steps": 5},
+    {"name": "square", "queries": 10},
+    {"name": "autoattack", "steps": 3, "queries": 5},
+]
+SPECS = {
+    **{
+        " + ".join((method, *chosen)): small_spec(method, *chosen, noise=NOISE)
+        for method in SMALL
+        for chosen in ((), ("guard",), ("rdc",), ("guard", "rdc"))
+        if set(chosen) <= set(flags(method))
+    },
+    "dividemix": small_spec("dm", relabel=DIVIDEMIX, noise=NOISE),
+    "resnet18": small_spec("dsa", network={"name": "resnet18", "width": 8}),
+    "batch norm": small_spec("idm", "guard", network=NARROW | {"norm": "batch"}),
+}
+
+
+@pytest.fixture
+def run_on(monkeypatch):
+    if DEVICE == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU is visible")
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+
+    def running(device, spec, **options):
+        monkeypatch.setattr(pipeline, "pick_device", lambda: torch.device(device))
+        return run(spec, **options)
+
+    return running
+
+
+def assert_alike(ours, theirs):
+    """A ReLU that rounding flips can turn a step of Adam around, so this bounds the whole, not each value."""
+    assert ours.stored.keys() == theirs.stored.keys()
+    for name, tensor in theirs.stored.items():
+        assert (ours.stored[name] - tensor).double().norm() <= 0.02 * tensor.double().norm(), name
+
+
+@pytest.mark.parametrize("spec", SPECS.values(), ids=SPECS)
+def test_a_job_that_keeps_stopping_on_the_gpu_agrees_with_an_unbroken_one_on_the_cpu(spec, run_on):
+    shelves = {"cache": MemoryShelf(), "checkpoints": MemoryShelf()}
+    for _ in range(100):
+        asked = count()
+        try:
+            resumed = run_on(DEVICE, spec, host=memory_host(**shelves, should_stop=lambda n=asked: next(n) >= 1))
+            break
+        except Stopped:
+            continue
+    assert_alike(resumed, run_on("cpu", spec))
+
+
+def test_students_attacks_and_curvature_agree_with_the_cpu(run_on):
+    evaluation = BRIEF_EVALUATION | {"runs": 1, "curvature": {"spectrum_images": 2}, "eps_curve": True}
+    spec = small_spec("random", attacks=ATTACKS, evaluation=evaluation)
+    ours, theirs = (run_on(device, spec).report.evaluations[0] for device in (DEVICE, "cpu"))
+    for score, reference in zip([ours.clean, *ours.attacks], [theirs.clean, *theirs.attacks], strict=True):
+        assert score.mean == pytest.approx(reference.mean, abs=2 / 24)  # AutoAttack draws on the device
+    assert ours.curvature.top_eigenvalue.mean == pytest.approx(theirs.curvature.top_eigenvalue.mean, rel=0.05)
