@@ -59,7 +59,9 @@ def run_job(spec: dict[str, Any], folder: Path, deadline: float) -> Report:
     shelves = FolderShelf(folder / "cache"), FolderShelf(folder / "checkpoints")
     host = Host(*shelves, should_stop=lambda: time.monotonic() > deadline)
     folder.mkdir(exist_ok=True)
-    return pipeline.run(make_plan(parse({"dataset": "cifar10"} | spec)), Library.of_this_machine(), host, folder)
+    return pipeline.run(
+        make_plan(parse({"dataset": "cifar10"} | spec)), Library.of_this_machine(), host, folder
+    )
 
 
 def summary(report: Report) -> str:
@@ -73,7 +75,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seconds", type=float, default=540, help="after which a job stops at a checkpoint")
-    parser.add_argument("--only", default="", help=f"a regular expression, over {', '.join(_COMMANDS | _JOBS)}")
+    parser.add_argument(
+        "--only", default="", help=f"a regular expression, over {', '.join(_COMMANDS | _JOBS)}"
+    )
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     deadline = time.monotonic() + options.seconds

@@ -80,7 +80,9 @@ def main() -> None:
         others = {name: value for name, value in os.environ.items() if not name.startswith("DECOCT_")}
         data = {name: value for name, value in os.environ.items() if name == "DECOCT_DATA"}
         os.environ.clear()
-        os.environ.update(others | data | {"DECOCT_HOME": home})
+        os.environ.update(
+            others | data | {"DECOCT_HOME": home, "TORCHINDUCTOR_CACHE_DIR": f"{home}/compiled"}
+        )
         with (
             Server([DECOCT, "serve", "--port", "0"], lambda: LocalService.read(Path(home)), signal.SIGTERM),
             Client() as client,
@@ -90,10 +92,15 @@ def main() -> None:
             headers = {"Authorization": f"Bearer {local.token}"}
             http = httpx.Client(base_url=local.url, headers=headers, trust_env=False, timeout=60)
             by_sdk(client, least := minute | {"method": "random"}, next(outs))  # CIFAR-10 has now been seen
-            ways: dict[str, Callable[[Spec, Path], None]] = {"decoct run": by_command, "HTTP": partial(by_http, http), "SDK": partial(by_sdk, client)}
+            ways: dict[str, Callable[[Spec, Path], None]] = {
+                "decoct run": by_command,
+                "HTTP": partial(by_http, http),
+                "SDK": partial(by_sdk, client),
+            }
             for name, spec in {"The least job": least, "A minute's job": minute}.items():
                 times = [
-                    f"{way} {seconds(partial(run, spec, next(outs)), pause=_IDLE_SECONDS):.1f} s" for way, run in ways.items()
+                    f"{way} {seconds(partial(run, spec, next(outs)), pause=_IDLE_SECONDS):.1f} s"
+                    for way, run in ways.items()
                 ]
                 print(f"{name}: {', '.join(times)}", flush=True)
             compiled = minute | {"method": "auto"}

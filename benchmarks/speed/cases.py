@@ -107,6 +107,6 @@ TABLES = {
         *(Case(name, "guard") for name in (*_GUARDED_STEPS, "training")),
         *(Case(name, "rdc") for name in _BRIEF),
     ],
-    "shapes": [Case(name, **odd) for odd in _ODD for name in ("auto", "dm", "dc")],
+    "shapes": [Case(name, **odd) for odd in _ODD for name in ("auto", "dm")],
     "attacks": [Case(name) for name in (*ATTACKS, "curvature")],
 }

@@ -41,6 +41,19 @@ def test_a_compiled_pass_agrees_with_a_plain_one_at_any_batch_size(arithmetic, t
             assert (ours - plain).norm() <= tolerance * plain.norm()
 
 
+def test_pieces_agree_with_plain_passes_to_the_second_derivative():
+    def derivatives(network):
+        leaves = [INPUTS.clone().requires_grad_(), *network.parameters()]
+        with at_most("piecewise"):
+            assert fusion.is_piecewise(network) == (network.arithmetic != "eager")
+            first = torch.autograd.grad(network(leaves[0]).sin().sum(), leaves, create_graph=True)
+        return [*first, *torch.autograd.grad(sum(each.square().sum() for each in first), leaves)]
+
+    assert built("compiled").usual_blocks == 2
+    for ours, plain in zip(derivatives(built("compiled")), derivatives(built("eager")), strict=True):
+        assert (ours - plain).norm() <= 1e-4 * plain.norm()
+
+
 def test_a_ceiling_holds_inside_a_higher_one():
     with torch.no_grad():
         assert not torch.equal(built("bfloat16")(INPUTS), built("eager")(INPUTS))
@@ -50,7 +63,7 @@ def test_a_ceiling_holds_inside_a_higher_one():
 
 @pytest.mark.parametrize("name", SYNTHESIS)
 def test_every_method_gives_the_same_images_compiled(name, monkeypatch):
-    """Whatever takes a second derivative must have asked for plain passes."""
+    """Whatever takes a second derivative must have asked for passes that allow it."""
     evaluation = BRIEF_EVALUATION | {"runs": 1, "curvature": {"images": 2, "spectrum_images": 1}}
     spec = small_spec(name, "guard", "rdc", evaluation=evaluation if name == "auto" else None)
     plain = run(spec)
@@ -58,7 +71,7 @@ def test_every_method_gives_the_same_images_compiled(name, monkeypatch):
     monkeypatch.setattr(fusion, "_LARGE_BATCH", 4)
     # The same limits on differentiation, without the time that C++ takes.
     monkeypatch.setattr(
-        fusion, "_compiled", lambda method: torch.compile(method, backend="aot_eager", dynamic=False)
+        fusion, "compiled", lambda method: torch.compile(method, backend="aot_eager", dynamic=False)
     )
     with torch._dynamo.config.patch(recompile_limit=256):
         compiled = run(spec)

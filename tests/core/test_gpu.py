@@ -58,7 +58,9 @@ def test_a_job_that_keeps_stopping_on_the_gpu_agrees_with_an_unbroken_one_on_the
     for _ in range(100):
         asked = count()
         try:
-            resumed = run_on(DEVICE, spec, host=memory_host(**shelves, should_stop=lambda n=asked: next(n) >= 1))
+            resumed = run_on(
+                DEVICE, spec, host=memory_host(**shelves, should_stop=lambda n=asked: next(n) >= 1)
+            )
             break
         except Stopped:
             continue

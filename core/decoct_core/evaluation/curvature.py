@@ -27,7 +27,7 @@ _ADVERSARY_STEPS = 20
 TERMS = ("loss", "gradient_norm", "top_eigenvalue", "bound", "adversarial_loss", "cosine", "gradient_change")
 
 
-@at_most("eager")
+@at_most("piecewise")
 def hessian_products(classifier: Classifier, images: Tensor, labels: Tensor) -> Callable[[Tensor], Tensor]:
     """From N×D vectors to each image's own Hessian times its vector. The images do not interact."""
     pixels = images.detach().clone().requires_grad_()

@@ -40,7 +40,7 @@ def mean_gradient(
     network: Network, weights: Mapping[str, Tensor], loss: Loss, inputs: Tensor, labels: Tensor
 ) -> list[Tensor]:
     totals = [torch.zeros_like(weight) for weight in weights.values()]
-    with at_most("eager" if inputs.requires_grad else network.arithmetic):
+    with at_most("piecewise" if inputs.requires_grad else network.arithmetic):
         for share in in_passes(loss, network, inputs, labels, network.images_per_pass):
             gradients = torch.autograd.grad(share, list(weights.values()), create_graph=inputs.requires_grad)
             totals = [total + gradient for total, gradient in zip(totals, gradients, strict=True)]

@@ -1,7 +1,8 @@
 """Compiled passes through a network, which on a CPU fuse each norm, activation and pooling into one loop.
 
 A compiled pass can be differentiated once: in its inputs if they ask for a gradient, and otherwise in the
-weights. Whatever needs more runs under `at_most("eager")`.
+weights. Whatever needs more runs under `at_most("piecewise")`, where only the loops between the
+convolutions are compiled, each with its derivatives. `vmap` needs `at_most("eager")`.
 """
 
 import logging
@@ -11,7 +12,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import torch
 from torch import Tensor
@@ -22,14 +23,16 @@ if TYPE_CHECKING:
     from decoct_core.networks.network import Network
 
 Some = TypeVar("Some", bound="Network")
+Ceiling = Arithmetic | Literal["piecewise"]
+Kind = TypeVar("Kind", bound=Ceiling)
 
-_ORDER = get_args(Arithmetic)
+_ORDER = ("eager", "piecewise", "compiled", "bfloat16")
 _MOST_VARIANTS = 64  # of one function: for each network's size, precision and kind of gradient
 _LARGE_BATCH = 16  # torch's convolution asks whether a batch reaches this, so each side is compiled apart
-_ceiling = ContextVar[Arithmetic]("ceiling", default="bfloat16")
+_ceiling = ContextVar[Ceiling]("ceiling", default="bfloat16")
 
 
-def least(*kinds: Arithmetic) -> Arithmetic:
+def least(*kinds: Kind) -> Kind:
     return min(kinds, key=_ORDER.index)
 
 
@@ -50,7 +53,7 @@ def _can_compile() -> bool:
 
 
 @contextmanager
-def at_most(arithmetic: Arithmetic) -> Iterator[None]:
+def at_most(arithmetic: Ceiling) -> Iterator[None]:
     before = _ceiling.set(least(arithmetic, _ceiling.get()))
     try:
         yield
@@ -58,12 +61,16 @@ def at_most(arithmetic: Arithmetic) -> Iterator[None]:
         _ceiling.reset(before)
 
 
+def is_piecewise(network: "Network") -> bool:
+    return not torch.compiler.is_compiling() and least(network.arithmetic, _ceiling.get()) == "piecewise"
+
+
 def fusible(method: Callable[[Some, Tensor], Tensor]) -> Callable[[Some, Tensor], Tensor]:
     @wraps(method)
     def passing(network: Some, inputs: Tensor) -> Tensor:
         arithmetic = least(network.arithmetic, _ceiling.get())
         stray = len(inputs) < max(2, min(_LARGE_BATCH, network.images_per_pass // 4))  # too rare to compile
-        if arithmetic == "eager" or stray:
+        if arithmetic in ("eager", "piecewise") or stray:
             return method(network, inputs)
         inputs = inputs.clone(memory_format=torch.channels_last)  # other strides would be compiled anew
         # The same loops whichever batch comes first, so that a resumed job rounds as an unbroken one does.
@@ -72,7 +79,7 @@ def fusible(method: Callable[[Some, Tensor], Tensor]) -> Callable[[Some, Tensor]
         network.requires_grad_(not inputs.requires_grad)
         try:
             with torch.autocast("cpu", enabled=arithmetic == "bfloat16", cache_enabled=False):
-                return _compiled(method)(network, inputs).float()
+                return compiled(method)(network, inputs).float()
         finally:
             network.requires_grad_()
 
@@ -80,7 +87,6 @@ def fusible(method: Callable[[Some, Tensor], Tensor]) -> Callable[[Some, Tensor]
 
 
 @cache
-def _compiled(method: Callable[[Any, Tensor], Tensor]) -> Callable[[Any, Tensor], Tensor]:
-    compiled = torch.compile(method, dynamic=False)
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     torch._dynamo.config.recompile_limit = _MOST_VARIANTS
-    return compiled
+    return torch.compile(function, dynamic=False)

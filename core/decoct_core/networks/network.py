@@ -92,7 +92,7 @@ class Network(nn.Module, ABC):
             name: piece.view(_channels_last(weight).shape).movedim(-1, 1) if weight.ndim > 1 else piece
             for (name, weight), piece in zip(own.items(), pieces, strict=True)
         }
-        return at_most("eager")(lambda inputs: functional_call(self, weights, inputs))
+        return at_most("piecewise")(lambda inputs: functional_call(self, weights, inputs))
 
     @torch.no_grad()
     def reset(self, stream: Stream) -> None:

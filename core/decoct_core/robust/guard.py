@@ -42,7 +42,7 @@ class GuardedLoss:
             term, (_, loss, logits) = self.term(model, inputs, labels, criterion)
         return (loss + self.settings.weight * term) / len(labels), logits
 
-    @at_most("eager")
+    @at_most("piecewise")
     def term(
         self, model: Logits, inputs: Tensor, labels: Tensor, criterion: Criterion
     ) -> tuple[Tensor, Slope]:

@@ -32,7 +32,7 @@ def rdc_defaults(method: MethodSettings, situation: Situation) -> dict[str, Any]
 def method_defaults(
     method: MethodSettings, guarded: bool, rdc: Rdc | None, situation: Situation
 ) -> dict[str, Any]:
-    if isinstance(method, Auto) and guarded and situation.quick:  # a guarded pass costs about 15 plain ones
+    if isinstance(method, Auto) and guarded and situation.quick:  # a guarded pass costs many plain ones
         return {"teachers": 1, "teacher_epochs": situation.epochs_to_see(150_000, least=2, most=20)}
     if rdc is None or not isinstance(method, Idm) or situation.quick:
         return {}
