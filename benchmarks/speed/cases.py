@@ -11,15 +11,16 @@ from decoct.planner import make_plan
 from decoct.spec import parse
 from decoct_core.data.dataset import Split
 
+_TRAINING = {"steps_per_network": 1000}
 _EXPERTS = {"experts": 1, "epoch_steps": 1, "expert_batch": 20, "start_bound": 1, "kept_epochs": 4}
 # These shorten what is trained before the first step, or skip a phase that is cheaper than the rest.
 _BRIEF: dict[str, dict[str, Any]] = {
     "auto": {"teachers": 1, "teacher_epochs": 1, "mean_images": 120},
     "dm": {},
     "idm": {},
-    "dc": {},
-    "dsa": {},
-    "dcc": {"warmup_networks": 0},
+    "dc": _TRAINING,
+    "dsa": _TRAINING,
+    "dcc": _TRAINING | {"warmup_networks": 0},
     "acc-dd": {"pretrained_networks": 1, "pretraining_epochs": 1},
     "dd": {},
     "mtt": _EXPERTS,

@@ -69,6 +69,10 @@ def measure(side: str, steps: Steps, case: Case, device: torch.device) -> Timing
     return Timing(sum(times) / len(times), (peak - before) / 2**20)
 
 
+def row(cells: list[str]) -> None:
+    print(" | ".join(cells), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(TABLES)}; by default all")
@@ -85,16 +89,13 @@ def main() -> None:
         if table == "attacks":
             weights = process("decoct").submit(attacks.trained_weights, device).result()
             steps = {side: partial(attacks.steps, weights=weights, plain=side == "plain") for side in steps}
-        print(f"\n| {table} | " + " | ".join(f"{side}, s | MiB" for side in sides) + " | Ratio |")
+        row([f"\n{table}", *(f"{side}, s | MiB" for side in sides), *["Ratio"] * (len(sides) - 1)])
         for case in (each for each in TABLES[table] if re.search(options.only, str(each))):
             timings = [
                 process(side).submit(measure, side, steps[side], case, device).result() for side in sides
             ]
-            cells = [f"{seconds:.3g} | {mebibytes:,.0f}" for seconds, mebibytes in timings]
-            print(
-                f"| {case} | {' | '.join(cells)} | {timings[0].seconds / timings[-1].seconds:.1f} |",
-                flush=True,
-            )
+            ratios = [f"{timings[0].seconds / each.seconds:.1f}" for each in timings[1:]]
+            row([str(case), *(f"{seconds:.3g} | {memory:,.0f}" for seconds, memory in timings), *ratios])
 
 
 if __name__ == "__main__":

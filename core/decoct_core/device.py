@@ -7,6 +7,7 @@ import platform
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,7 @@ def images_per_pass(activations: int, device: torch.device) -> int:
     return max(2, _CPU_CHUNK_ACTIVATIONS // activations)
 
 
+@cache
 def total_memory(device: torch.device) -> int:
     if device.type == "cuda":
         return int(torch.cuda.get_device_properties(device).total_memory)
@@ -81,7 +83,7 @@ def total_memory(device: torch.device) -> int:
 
 
 def _memory(device: torch.device) -> int:
-    return total_memory(device) if device.type == "cuda" else _CPU_GRAPH_BYTES
+    return total_memory(device) if device.type == "cuda" else min(_CPU_GRAPH_BYTES, total_memory(device) // 2)
 
 
 def chunks(count: int, most: int) -> Iterator[slice]:

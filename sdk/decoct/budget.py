@@ -7,6 +7,7 @@ from functools import partial
 from decoct.errors import Fault, SpecError
 from decoct.estimate import estimate
 from decoct.plan import AnyPlan, Budget, Plan
+from decoct.settings.methods.gradients import AccDd
 from decoct.spec import JobSpec
 
 _TEACHING = ["method.teacher_epochs", "method.teachers"]  # their product grows as the steps do
@@ -29,7 +30,7 @@ def budget_of(spec: JobSpec) -> Budget | None:
         return None
     method = spec.method
     fixed = {
-        "guard.pool_networks": method.name != "dm",
+        "guard.pool_networks": method.name != "dm" or (spec.guard and spec.guard.pool == "online"),
         "method.warmup_networks": "steps" in method.model_fields_set,
         "rdc.epochs": method.name == "acc-dd",  # there it is the length of a cycle
     }
@@ -81,5 +82,8 @@ def _scaled(plan: Plan, keys: list[str], notch: int) -> Plan:
             epochs = max(changes[field], 1 + following)
             warmup = min(math.ceil(group.warmup_epochs * epochs / group.epochs), epochs - following)
             changes = {"epochs": epochs, "warmup_epochs": warmup}
+        if field == "steps" and isinstance(group, AccDd) and plan.rdc:  # a cycle sorts only near its end
+            cycle = plan.rdc.epochs * group.steps_per_network
+            changes = {"steps": max(1, changes["steps"] // cycle) * cycle}
         plan = plan.model_copy(update={name: group.model_copy(update=changes)})
     return plan

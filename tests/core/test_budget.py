@@ -56,6 +56,12 @@ def test_a_budget_neither_ends_rdc_at_its_warm_up_nor_lets_it_learn_the_noise(na
     assert long == asked
 
 
+@pytest.mark.parametrize("pace", [1.3, 7, 1000])
+def test_acc_dd_with_rdc_runs_whole_cycles(pace):
+    plan = fitted(planned(method="acc-dd", rdc=True), pace)
+    assert plan.method.steps % (plan.rdc.epochs * plan.method.steps_per_network) == 0
+
+
 def test_a_budget_reaches_experts_pools_and_dccs_warm_up():
     assert fitted(planned(method="mtt", effort="full"), 0.1).method.experts < 10
     assert fitted(planned(method="dm", guard=True, effort="full"), 1).guard.pool_networks < 10

@@ -34,6 +34,18 @@ def test_winograd_equals_the_direct_convolution_to_the_second_derivative(size, b
     assert_close(two_derivatives(layer(maps), leaves), two_derivatives(direct, leaves), rtol=1e-8, atol=1e-8)
 
 
+def test_winograd_takes_an_empty_batch_and_vmap():
+    layer, maps = winograd.WinogradConv2d(5, 7, 3, padding=1), noise(6, 5, 9, 10)
+    assert layer(maps[:0]).shape == (0, 7, 9, 10)
+    normalised = torch.nn.Sequential(layer, torch.nn.GroupNorm(7, 7))
+    assert_close(
+        torch.vmap(normalised)(maps.unflatten(0, (2, 3))).flatten(0, 1),
+        normalised(maps),
+        rtol=1e-4,
+        atol=1e-4,
+    )
+
+
 def test_a_compiled_network_gives_the_same_on_any_processor(monkeypatch):
     """Odd sides, so that tiles overhang."""
     settings = NetworkSettings(width=64, depth=2)

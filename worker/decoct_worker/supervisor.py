@@ -31,15 +31,13 @@ def standby(module: str, environment: Mapping[str, str]) -> Child:
 
 def supervise(lease: Lease, child: Child, shutting_down: threading.Event) -> None:
     transcript = Transcript(lease)
-    with scratch_folder() as scratch, child:
-        transcript.say(f"Starts on {platform.node()}")
+    with child, scratch_folder() as scratch:
         assert child.stdin is not None
-        with suppress(BrokenPipeError):  # a child that has died is a crash like any other
-            os.write(
-                child.stdin.fileno(),
-                f"{json.dumps([lease.job_id, lease.attempt, str(scratch)])}\n".encode(),
-            )
         assert child.stderr is not None
+        transcript.say(f"Starts on {platform.node()}")
+        assignment = json.dumps([lease.job_id, lease.attempt, str(scratch)])
+        with suppress(BrokenPipeError):  # a child that has died is a crash like any other
+            os.write(child.stdin.fileno(), f"{assignment}\n".encode())
         listening = transcript.listen(child.stderr)
         try:
             stopped = _watch(child, lease, shutting_down, transcript)
@@ -52,6 +50,7 @@ def supervise(lease: Lease, child: Child, shutting_down: threading.Event) -> Non
                 child.wait(_CANCEL_GRACE_SECONDS)
         finally:
             child.kill()
+            child.wait()
             listening.join(_TICK_SECONDS)
             transcript.say("Is over")
             transcript.save()

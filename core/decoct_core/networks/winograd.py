@@ -44,18 +44,22 @@ def suits(layer: Convolution) -> bool:
 
 class WinogradConv2d(nn.Conv2d):
     def forward(self, maps: Tensor) -> Tensor:
-        if not maps.is_cpu:
+        if not maps.is_cpu or torch.is_autocast_enabled("cpu"):  # the transforms would magnify its rounding
             return super().forward(maps)
         count, channels, height, width = maps.shape
         down, across = -(-height // _TILE), -(-width // _TILE)
         patches = _spread(maps.movedim(1, -1).reshape(count, height, width * channels), down)
-        patches = _spread(patches.view(-1, width, channels), across)
+        patches = _spread(patches.view(count * _PATCH * down, width, channels), across)
         patches = patches.view(count, _PATCH, down, _PATCH, across, channels).permute(1, 3, 0, 2, 4, 5)
         kernels = _WIDEN.to(maps.dtype) @ self.weight.permute(2, 3, 0, 1).reshape(9, -1)
         products = patches.reshape(_PATCH**2, -1, channels) @ kernels.view(_PATCH**2, -1, channels).mT
-        tiles = (_GATHER.to(maps.dtype) @ products.flatten(1)).view(_TILE, _TILE, count, down, across, -1)
-        whole = tiles.permute(2, 3, 0, 4, 1, 5).reshape(count, _TILE * down, _TILE * across, -1)
-        outputs = whole[:, :height, :width]
+        tiles = (_GATHER.to(maps.dtype) @ products.flatten(1)).view(
+            _TILE, _TILE, count, down, across, self.out_channels
+        )
+        whole = tiles.permute(2, 3, 0, 4, 1, 5).reshape(
+            count, _TILE * down, _TILE * across, self.out_channels
+        )
+        outputs = whole[:, :height, :width].contiguous()
         return (outputs if self.bias is None else outputs + self.bias).movedim(-1, 1)
 
 
