@@ -68,7 +68,7 @@ def test_every_method_gives_the_same_images_compiled(name, monkeypatch):
     spec = small_spec(name, "guard", "rdc", evaluation=evaluation if name == "auto" else None)
     plain = run(spec)
     monkeypatch.setattr(placement, "_WORTH_COMPILING_SECONDS", 0)
-    monkeypatch.setattr(fusion, "_LARGE_BATCH", 4)
+    monkeypatch.setattr(fusion, "_STRAY_BATCH", 2)
     # The same limits on differentiation, without the time that C++ takes.
     monkeypatch.setattr(
         fusion, "compiled", lambda method: torch.compile(method, backend="aot_eager", dynamic=False)

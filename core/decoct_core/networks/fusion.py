@@ -29,6 +29,7 @@ Kind = TypeVar("Kind", bound=Ceiling)
 _ORDER = ("eager", "piecewise", "compiled", "bfloat16")
 _MOST_VARIANTS = 64  # of one function: for each network's size, precision and kind of gradient
 _LARGE_BATCH = 16  # torch's convolution asks whether a batch reaches this, so each side is compiled apart
+_STRAY_BATCH = _LARGE_BATCH  # a smaller pass is too rare to compile, unless all of a network's are small
 _ceiling = ContextVar[Ceiling]("ceiling", default="bfloat16")
 
 
@@ -69,7 +70,7 @@ def fusible(method: Callable[[Some, Tensor], Tensor]) -> Callable[[Some, Tensor]
     @wraps(method)
     def passing(network: Some, inputs: Tensor) -> Tensor:
         arithmetic = least(network.arithmetic, _ceiling.get())
-        stray = len(inputs) < max(2, min(_LARGE_BATCH, network.images_per_pass // 4))  # too rare to compile
+        stray = len(inputs) < max(2, min(_STRAY_BATCH, network.images_per_pass // 4))
         if arithmetic in ("eager", "piecewise") or stray:
             return method(network, inputs)
         inputs = inputs.clone(memory_format=torch.channels_last)  # other strides would be compiled anew
