@@ -3,6 +3,7 @@
 python -m benchmarks.rdc_forms
 """
 
+import argparse
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -60,6 +61,7 @@ def accuracy(seed: int) -> float:
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
     table = {}
     for name, form in FORMS.items():
         with form:

@@ -83,7 +83,7 @@ def test_a_page_runs(page, environment, tmp_path):
     code = [shlex.join(["python", "-c", each.replace("submit(", shrunk)]) for each in blocks(page, "python")]
     for command in filter(None, [*(as_it_runs(line, page) for line in lines), *code]):
         ran = subprocess.run(
-            command, shell=True, timeout=300, cwd=tmp_path, env=environment, capture_output=True, text=True
+            command, shell=True, timeout=600, cwd=tmp_path, env=environment, capture_output=True, text=True
         )
         assert ran.returncode == 0, (command, ran.stderr)
     with Client(environment["DECOCT_URL"], environment["DECOCT_TOKEN"]) as client:

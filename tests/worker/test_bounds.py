@@ -1,6 +1,7 @@
 """What ends a job early, and what it leaves to read."""
 
 import os
+import re
 import signal
 import time
 from pathlib import Path
@@ -53,10 +54,12 @@ def test_only_a_dead_workers_scratch_is_removed(tmp_path, monkeypatch):
         assert (abandoned.exists(), used.exists()) == (False, True)
 
 
-def test_a_waiting_process_that_has_died_costs_the_next_job_no_attempt(embedded, finished_job):
+def test_a_waiting_process_that_has_died_costs_the_next_job_no_attempt(embedded):
+    last = embedded.client.submit(TINY).wait(90, progress=False)
+    eventually(lambda: "Is over" in last.log())
     (worker,) = children(embedded.pid)
-    eventually(lambda: not any(each.busy for each in embedded.store.workers.all()))
     (waiting,) = eventually(lambda: children(worker))
     os.kill(waiting, signal.SIGKILL)
-    eventually(lambda: ") Z" in Path(f"/proc/{waiting}/stat").read_text())
+    status = Path(f"/proc/{waiting}/status")
+    eventually(lambda: not status.exists() or re.search(r"(?s)zombie.*Threads:\s1\n", status.read_text()))
     assert embedded.client.submit(TINY).wait(90, progress=False).state.attempt == 1
