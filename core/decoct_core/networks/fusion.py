@@ -80,7 +80,8 @@ def fusible(method: Callable[[Some, Tensor], Tensor]) -> Callable[[Some, Tensor]
         network.requires_grad_(not inputs.requires_grad)
         try:
             with torch.autocast("cpu", enabled=arithmetic == "bfloat16", cache_enabled=False):
-                return compiled(method)(network, inputs).float()
+                outputs: Tensor = compiled(method)(network, inputs)
+            return outputs.float()
         finally:
             network.requires_grad_()
 
