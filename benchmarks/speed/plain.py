@@ -113,7 +113,7 @@ def dc(parts: Parts, settings: AlongTraining) -> Step:
             sides = zip(*classes, strict=True)
             classes = [[[torch.stack(each).mean(0) for each in zip(*side, strict=True)] for side in sides]]
         parts.descend(total(distance(*each) for each in classes))
-        for number in range(settings.network_epochs if (index + 1) % settings.steps_per_network else 0):
+        for number in range(settings.network_epochs):
             epoch(number)
 
     return step

@@ -35,7 +35,7 @@ def outputs_and_gradients(network, count):
 @pytest.mark.parametrize(("arithmetic", "tolerance"), [("compiled", 1e-5), ("bfloat16", 0.3)])
 def test_a_compiled_pass_agrees_with_a_plain_one_at_any_batch_size(arithmetic, tolerance):
     """In a network this small, one ReLU that bfloat16 flips moves a gradient by a fifth."""
-    for count in (21, 16, 3):
+    for count in (21, 16, 3, 1):
         sides = (outputs_and_gradients(built(each), count) for each in (arithmetic, "eager"))
         for ours, plain in zip(*sides, strict=True):
             assert (ours - plain).norm() <= tolerance * plain.norm()

@@ -35,7 +35,7 @@ _SPREAD = torch.einsum("ap,tsp->ats", _BT, _PADDED.unfold(0, _PATCH, _TILE))
 
 
 def suits(layer: Convolution) -> bool:
-    """The gain is measured with AVX2. Wider units favour the direct kernels."""
+    """The gain is measured with AVX2 only. Wider units may favour the direct kernels."""
     channels, *sides = layer.before
     shaped = (layer.kernel, layer.padding, layer.stride) == (3, 1, 1) and channels in _CHANNELS
     wanted = shaped and all(side in _SIDES for side in sides)
