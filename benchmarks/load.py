@@ -8,7 +8,6 @@ import http.client
 import json
 import os
 import random
-import re
 import tempfile
 import threading
 import time
@@ -22,6 +21,7 @@ from unittest.mock import patch
 import sqlalchemy as sa
 
 from benchmarks.faults import spec_of
+from benchmarks.memory import resident_bytes
 from benchmarks.servers import TOKEN, Lab, whole_lab
 from decoct import Client
 from decoct.resources import Limits, Progress
@@ -124,9 +124,6 @@ def time_submissions(lab: Lab, tokens: list[str]) -> None:
 
 
 def weigh_download(lab: Lab, store: Store, size: int) -> None:
-    def megabytes(name: str) -> float:
-        return int(re.findall(rf"{name}:\s*(\d+)", (process / "status").read_text())[0]) * 1024 / 1e6
-
     store.jobs.submit({}, {})
     lease = store.leases.claim()
     assert lease is not None
@@ -134,14 +131,12 @@ def weigh_download(lab: Lab, store: Store, size: int) -> None:
         (file := Path(folder, "large")).touch()
         os.truncate(file, size)
         lease.succeed(Limits(), [file])
-    process, received = Path(f"/proc/{lab.api.process.pid}"), 0
-    before, answer = megabytes("VmRSS"), Caller(lab, TOKEN).ask(f"/jobs/{lease.job_id}/artifacts/large")
+    before, received = resident_bytes("VmRSS", lab.api.process.pid), 0
+    answer = Caller(lab, TOKEN).ask(f"/jobs/{lease.job_id}/artifacts/large")
     while chunk := answer.read(1 << 20):
         received += len(chunk)
-    print(
-        f"A download of {received / 1e9:.1f} GB added {megabytes('VmHWM') - before:.0f} MB to the API",
-        flush=True,
-    )
+    added = resident_bytes("VmHWM", lab.api.process.pid) - before
+    print(f"A download of {received / 1e9:.1f} GB added {added / 1e6:.0f} MB to the API", flush=True)
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 import torch
 
+from benchmarks.memory import resident_bytes
 from benchmarks.speed import attacks, ours, plain
 from benchmarks.speed.cases import TABLES, Case
 from decoct_core.device import describe, pick_device
@@ -30,10 +31,6 @@ Steps = Callable[[Case, torch.device], Iterator[object]]
 class Timing(NamedTuple):
     seconds: float
     mebibytes: float
-
-
-def memory(name: str) -> int:
-    return int(re.findall(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) << 10
 
 
 def measure(side: str, steps: Steps, case: Case, device: torch.device) -> Timing:
@@ -53,7 +50,7 @@ def measure(side: str, steps: Steps, case: Case, device: torch.device) -> Timing
             return torch.cuda.memory_allocated()
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")
-        return memory("VmRSS")
+        return resident_bytes("VmRSS")
 
     if side == "decoct":
         pick_device()  # which also tunes the allocator
@@ -61,11 +58,13 @@ def measure(side: str, steps: Steps, case: Case, device: torch.device) -> Timing
     if side == "decoct" or device.type == "cuda":
         take()  # compiles, and loads kernels
     before, first = start_weighing(), take()
-    paging = side == "decoct" and memory("VmRSS") - before > 1 << 30  # which only its first step pays for
+    paging = (
+        side == "decoct" and resident_bytes("VmRSS") - before > 1 << 30
+    )  # which only its first step pays for
     times = [first] if first > _NEEDS_NO_WARMING_SECONDS and not paging else []
     while sum(times) < _LEAST_SECONDS or (case.what == "auto" and len(times) % 4):  # whole snapshots
         times.append(take())
-    peak = torch.cuda.max_memory_allocated() if device.type == "cuda" else memory("VmHWM")
+    peak = torch.cuda.max_memory_allocated() if device.type == "cuda" else resident_bytes("VmHWM")
     return Timing(sum(times) / len(times), (peak - before) / 2**20)
 
 
