@@ -44,7 +44,7 @@ _CONTRAST_SETTINGS = {
 class Sorting:
     """All that it knows of the data is `given`: no test image and no true label can reach what it trains."""
 
-    learns_alongside = False
+    sorts_alongside = False
 
     def __init__(
         self,
@@ -88,7 +88,7 @@ class Sorting:
             self.judge = Judge([peer.network for peer in cleaning.peers], real)
         elif plan.rdc:
             self.learner = self._learner(plan.rdc, stream)
-            if not self.learns_alongside:
+            if not self.sorts_alongside:
                 name = self._digest(plan.network, self.ridge, plan.rdc.model_dump(exclude=_CONTRAST_SETTINGS))
                 self.driver.run("relabel", [self.learner], mend="lower rdc.rate", cache_as=name)
             self.judge = Judge([self.learner.network], self.real)
@@ -121,7 +121,7 @@ class Assembly(Sorting):
     def __init__(self, plan: Plan, given: Split, driver: Driver, device: torch.device) -> None:
         super().__init__(plan, given, driver, device, plan.method.ridge)
         self.real_loss: Loss = GuardedLoss(plan.guard, self.preprocess) if plan.guard else plain_loss
-        self.learns_alongside = isinstance(plan.method, Idm | AccDd)
+        self.sorts_alongside = plan.method.sorts_alongside
 
     def method(self) -> Method:
         """Trains first whatever networks the method needs."""
@@ -137,17 +137,17 @@ class Assembly(Sorting):
         rates += (
             ["method.step_size or method.step_size_rate"] if isinstance(method, Dd | Trajectories) else []
         )
-        rates += ["rdc.rate"] if self.plan.rdc and self.learns_alongside else []
+        rates += ["rdc.rate"] if self.plan.rdc and self.sorts_alongside else []
         rates += ["guard.weight"] if self.plan.guard else []
         return f"lower {' or '.join(rates)}"
 
     def _learner(self, rdc: Rdc, stream: Stream) -> Learner:
         method, recipe = self.plan.method, rdc.recipe(self.real.allowed)
         if isinstance(method, AccDd):
-            cycle = rdc.epochs * method.steps_per_network * method.network_steps
+            length = method.cycle(rdc.epochs) * method.network_steps
             own = rdc.model_dump(include={"batch", "rate", "schedule"})
-            recipe = varied(method.network_recipe(self.real.allowed), length=cycle, **own)
-        loss = self.real_loss if self.learns_alongside else plain_loss
+            recipe = varied(method.network_recipe(self.real.allowed), length=length, **own)
+        loss = self.real_loss if self.sorts_alongside else plain_loss
         return Learner(self.blueprint.build(stream), rdc, recipe, self.real, stream, loss)
 
     def _networks(self) -> Networks:
@@ -155,7 +155,7 @@ class Assembly(Sorting):
         if learner and isinstance(method, Idm):
             return Learning(learner, method.steps)
         if learner and isinstance(method, AccDd):
-            return Perturbed(method, workshop, learner, learner.settings.epochs * method.steps_per_network)
+            return Perturbed(method, workshop, learner, method.cycle(learner.settings.epochs))
         if guard and isinstance(method, Dm):
             recipe, count = guard.pool_recipe(self.real.allowed), guard.pool_networks
             if guard.pool == "online":

@@ -83,7 +83,7 @@ def _scaled(plan: Plan, keys: list[str], notch: int) -> Plan:
             warmup = min(math.ceil(group.warmup_epochs * epochs / group.epochs), epochs - following)
             changes = {"epochs": epochs, "warmup_epochs": warmup}
         if field == "steps" and isinstance(group, AccDd) and plan.rdc:  # a cycle sorts only near its end
-            cycle = plan.rdc.epochs * group.steps_per_network
+            cycle = group.cycle(plan.rdc.epochs)
             changes = {"steps": max(1, changes["steps"] // cycle) * cycle}
         plan = plan.model_copy(update={name: group.model_copy(update=changes)})
     return plan

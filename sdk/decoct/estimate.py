@@ -87,7 +87,7 @@ def _sorting(plan: Plan | AuditPlan) -> Work:
         return Work(8 * split, 2 * cleaning.epochs * images + 2 * split)
     if isinstance(plan, AuditPlan) and plan.audit:
         return Work(trained=plan.audit.epochs * images)
-    if plan.rdc and not (isinstance(plan, Plan) and isinstance(plan.method, Idm | AccDd)):
+    if plan.rdc and not (isinstance(plan, Plan) and plan.method.sorts_alongside):
         sorted_images = (plan.rdc.epochs - plan.rdc.warmup_epochs) * images
         return Work(2 * sorted_images, plan.rdc.epochs * images + sorted_images)
     return Work()
@@ -99,7 +99,7 @@ def _with_rdc(plan: Plan, rdc: Rdc, work: Work) -> Work:
     if isinstance(method, Idm):
         work = Work(work.embedded + 2 * sorting, work.trained + sorting, seen)
     elif isinstance(method, AccDd):
-        cycles = method.steps / method.steps_per_network / rdc.epochs
+        cycles = method.steps / method.cycle(rdc.epochs)
         mixed = method.steps * method.network_steps * rdc.batch * sorting / seen
         work = Work(cycles * (sorting + plan.train_images) + mixed, work.trained + mixed, *work[2:])
     if isinstance(method, Synthesis):

@@ -8,8 +8,6 @@ from decoct.errors import Fault
 from decoct.plan import AnyPlan, Plan, ScoringPlan, SortingPlan
 from decoct.settings.evaluation import LARGEST_SPECTRUM
 from decoct.settings.methods.base import LARGEST_WHITENED_IMAGE, Synthesis
-from decoct.settings.methods.gradients import AccDd
-from decoct.settings.methods.means import Idm
 from decoct.settings.noise import HumanNoise
 from decoct.spec import JobSpec
 
@@ -54,7 +52,7 @@ def _condensing_faults(plan: Plan) -> Iterator[Fault]:
     method, (_, height, width) = plan.method, plan.dataset.shape
     if plan.guard and not isinstance(method, Synthesis):
         yield Fault("guard", f"{method.name} synthesises nothing for GUARD to act on; choose another method")
-    if plan.rdc and isinstance(method, Idm | AccDd):
+    if plan.rdc and method.sorts_alongside:
         late = f"{method.name} trains RDC's network while it condenses, so it would never use the golden set"
         if plan.rdc.sorting == "unmixing":
             yield Fault("rdc.sorting", f"unmixing sorts after the last epoch, and {late}; use losses")

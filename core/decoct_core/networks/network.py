@@ -20,6 +20,7 @@ from decoct_core.networks import winograd
 from decoct_core.networks.fusion import at_most
 from decoct_core.randomness import Stream
 
+NORM_EPS = 1e-5
 _WHOLE_BATCH = 1 << 30
 
 
@@ -122,7 +123,7 @@ def normalisation(kind: Norm, channels: int) -> nn.Module:
     if kind == "batch":
         return nn.BatchNorm2d(channels)
     groups = {"instance": channels, "layer": 1, "group": math.gcd(4, channels)}
-    return nn.GroupNorm(groups[kind], channels) if kind in groups else nn.Identity()
+    return nn.GroupNorm(groups[kind], channels, NORM_EPS) if kind in groups else nn.Identity()
 
 
 def flatten(maps: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from decoct_core.networks import fusion
+from decoct_core.networks.network import NORM_EPS
 
 # From N×H×W×C maps and whatever else to the like.
 Piece = Callable[..., tuple[Tensor, ...]]
@@ -37,7 +38,7 @@ def _finish(maps: Tensor, scale: Tensor, shift: Tensor) -> tuple[Tensor]:
     count, height, width, channels = maps.shape
     maps = maps.view(count, height * width, channels)
     centred = maps - maps.mean(1, keepdim=True)
-    factor = ((centred * centred).mean(1, keepdim=True) + 1e-5).rsqrt() * scale[:, None]
+    factor = ((centred * centred).mean(1, keepdim=True) + NORM_EPS).rsqrt() * scale[:, None]
     active = (centred * factor + shift[:, None]).relu()
     return (active.view(count, height // 2, 2, width // 2, 2, channels).mean((2, 4)),)
 

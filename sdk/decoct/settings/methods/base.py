@@ -54,6 +54,7 @@ class Ridge(NamedTuple):
 
 class MethodSettings(Settings):
     default_network: ClassVar[NetworkName] = "convnet"
+    sorts_alongside: ClassVar[bool] = False  # RDC's network trains while it condenses, not before
 
     tiles: Tiles = 1
 

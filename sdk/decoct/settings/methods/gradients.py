@@ -1,6 +1,6 @@
 """The methods that match weight gradients."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -116,6 +116,8 @@ class Dcc(AlongTraining):
 class AccDd(Synthesis):
     """Gradient matching under perturbed, briefly trained networks (Zhang et al., 2023)."""
 
+    sorts_alongside: ClassVar[bool] = True
+
     name: Literal["acc-dd"]
     steps: Steps = 50_000
     image_rate: ImageRate = 0.01
@@ -171,6 +173,10 @@ class AccDd(Synthesis):
             mix="cutmix",
             mix_chance=0.5,
         )
+
+    def cycle(self, rounds: int) -> int:
+        """With RDC, the steps before its network starts again."""
+        return rounds * self.steps_per_network
 
     def pretraining_recipe(self, allowed: Allowed) -> Recipe:
         return varied(self.network_recipe(allowed), length=self.pretraining_epochs, unit="epochs")

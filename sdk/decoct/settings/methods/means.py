@@ -1,7 +1,7 @@
 """The methods that match class means."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -43,6 +43,8 @@ class Dm(Synthesis):
 
 class Idm(Synthesis):
     """Matching of class means under a pool of partly trained networks (Zhao, Li, Qin and Yu, 2023)."""
+
+    sorts_alongside: ClassVar[bool] = True
 
     name: Literal["idm"]
     steps: Steps = 20_000
