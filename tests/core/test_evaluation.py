@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.backends import cudnn
 from torch.testing import assert_close
 
 from decoct.settings.attacks import pgd_of
 from decoct.settings.recipes import Recipe
 from decoct_core.data.dataset import Split
 from decoct_core.evaluation.classifier import Classifier
-from decoct_core.evaluation.curvature import spectrum, top_eigenpairs
+from decoct_core.evaluation.curvature import BoundExam, spectrum, top_eigenpairs
+from decoct_core.evaluation.exam import Exam
 from decoct_core.evaluation.ranking import label_robust_score
 from decoct_core.evaluation.student import Course, Student
 from decoct_core.neighbours import nearest_real
@@ -123,6 +125,22 @@ def test_adversarial_training_perturbs_within_eps_and_does_not_clip(method):
     inputs, _ = Student(network, Recipe(augmentation="none", shuffle=False), course, Stream(0)).views(0)
     assert (preprocess.to_pixels(inputs) - pixels).abs().max() == pytest.approx(2 / 255, abs=1e-4)
     assert F.cross_entropy(network(inputs), labels) > F.cross_entropy(network(preprocess(pixels)), labels)
+
+
+def test_a_gpu_may_round_convolutions_while_students_train_but_not_while_they_are_attacked(monkeypatch):
+    rounding = {}
+
+    def noting(task):
+        def step(self, index, step=task.step):
+            rounding.setdefault(task, set()).add((cudnn.enabled, cudnn.allow_tf32))
+            return step(self, index)
+
+        monkeypatch.setattr(task, "step", step)
+
+    for task in (Student, Exam, BoundExam):
+        noting(task)
+    report_of(curvature={"images": 2, "spectrum_images": 0})
+    assert rounding == {Student: {(True, True)}, Exam: {(True, False)}, BoundExam: {(True, False)}}
 
 
 def test_adversarial_training_is_marked_and_timed():

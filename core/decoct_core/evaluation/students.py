@@ -60,7 +60,9 @@ def evaluate(folder: Path, data: Selection, plan: AnyPlan, driver: Driver, devic
             name = f"{shared}-{run}" if shared else None
             trained = driver.run("evaluate", [student], mend=_MEND, cache_as=name, part=next(turns))
             candidate.training_seconds = trained.seconds
-            driver.run("evaluate", candidate.exams(), mend=_MEND, part=next(turns))
+            # By default a GPU's convolutions keep ten bits of each float, which could hide a gradient.
+            with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+                driver.run("evaluate", candidate.exams(), mend=_MEND, part=next(turns))
         return candidates
 
     examined = [sit(cohort) for cohort in cohorts]
