@@ -6,6 +6,7 @@ FOLDER keeps the logs, results and checkpoints. It needs the engine's libraries 
 """
 
 import argparse
+import os
 import re
 import subprocess
 import sys
@@ -19,10 +20,12 @@ from decoct.spec import parse
 from decoct_core import pipeline
 from decoct_core.data.library import Library
 from decoct_core.host import FolderShelf, Host, Stopped
+from decoct_core.networks.fusion import GPU_SWITCH
 
 _COMMANDS = {
     "correct": ["pytest", "--noconftest", "--quiet", "tests/core/test_gpu.py"],
     "timings": ["benchmarks.speed.suite", "published"],
+    "compiled-timings": ["benchmarks.speed.suite", "published", "--side", "decoct"],
     "attack-timings": ["benchmarks.speed.suite", "attacks"],
 }
 _STANDARD = {"evaluation": {"protocol": "standard", "baseline": False, "eps_curve": False}}
@@ -37,6 +40,7 @@ _JOBS: dict[str, dict[str, Any]] = {
     **{f"auto-ipc-{ipc}": _STANDARD | {"ipc": ipc} for ipc in (10, 1, 50)},
     **{f"auto-rdc-{name}": _STANDARD | {"rdc": True, "noise": noise} for name, noise in _NOISES.items()},
     "auto-guard": _STANDARD | {"guard": True, "attacks": ["autoattack"]},
+    "compiled-auto": _STANDARD | {"precision": "mixed"},
     "dm": _NATIVE | {"method": "dm"},
     "dc": _NATIVE | {"method": "dc", "attacks": ["pgd100"]},
     "dc-guard": _NATIVE | {"method": "dc", "guard": True, "attacks": ["pgd100"]},
@@ -83,6 +87,7 @@ def main() -> None:
     deadline = time.monotonic() + options.seconds
     for name in filter(re.compile(options.only).search, _COMMANDS | _JOBS):
         if not (log := options.folder / f"{name}.txt").exists():
+            os.environ[GPU_SWITCH] = "1" if name.startswith("compiled") else "0"
             try:
                 if time.monotonic() > deadline:
                     raise Stopped

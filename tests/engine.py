@@ -1,7 +1,9 @@
 """Small jobs for the engine, on data made in memory."""
 
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +22,7 @@ from decoct_core import pipeline
 from decoct_core.assemble import Assembly
 from decoct_core.data.dataset import Dataset, Split
 from decoct_core.data.readers import read_digits
-from decoct_core.host import Host
+from decoct_core.host import Host, Stopped
 from decoct_core.loop import Driver
 from decoct_core.teacher import load_teacher
 
@@ -89,6 +91,11 @@ SMALL = {
 }
 SYNTHESIS = [name for name in SMALL if "guard" in flags(name)]
 SELECTION = [name for name in SMALL if name not in SYNTHESIS]
+COMBINATIONS = [
+    *((method, chosen) for method in SYNTHESIS for chosen in [(), ("guard",), ("rdc",), ("guard", "rdc")]),
+    *((method, chosen) for method in SELECTION for chosen in [(), ("rdc",)]),
+]
+NOISE = {"kind": "symmetric", "rate": 0.3}
 FLAGS = {
     "guard": {"pool_networks": 2, "pool_epochs": 1},
     "rdc": {"epochs": 3, "warmup_epochs": 1, "batch": 16, "views": 2, "unlabelled_weight": 1},
@@ -180,6 +187,16 @@ def run(spec, dataset=None, host=None, out=None):
     with tempfile.TemporaryDirectory() as scratch:
         out = out or Path(scratch)
         return Outcome(pipeline.run(plan, OneDataset(dataset), host or memory_host(), out, source), out)
+
+
+def run_with_stops(spec):
+    """The outcome of a job that is stopped at its second chance in each attempt, and how often that was."""
+    shelves = {"cache": MemoryShelf(), "checkpoints": MemoryShelf()}
+    for stops in range(100):
+        asked = count()
+        with suppress(Stopped):
+            return run(spec, host=memory_host(**shelves, should_stop=lambda n=asked: next(n) >= 1)), stops
+    raise AssertionError("the job makes no headway")
 
 
 def assemble(spec, dataset=None, device="cpu", driver=None):

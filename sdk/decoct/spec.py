@@ -59,7 +59,7 @@ class JobSpec(Settings):
     time_budget_seconds: float | None = Field(None, ge=1, le=10**7)
     """Fits the steps and the teachers' epochs to this time for making the set. Evaluation comes on top."""
     precision: Precision | None = None
-    """`mixed`, the default at `quick` effort, trains in bfloat16 where a CPU can. Tests stay in float32."""
+    """`mixed`, the default at `quick` effort, lets compiled networks train in bfloat16."""
     seed: int = Field(0, ge=0, le=MAX_SEED)
     """On a CPU, the same plan gives the same tensors."""
 

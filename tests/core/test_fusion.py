@@ -54,6 +54,16 @@ def test_pieces_agree_with_plain_passes_to_the_second_derivative():
         assert (ours - plain).norm() <= 1e-4 * plain.norm()
 
 
+@pytest.mark.parametrize(
+    ("switch", "has_bfloat16", "expected"),
+    [("", True, "eager"), ("0", True, "eager"), ("1", False, "compiled"), ("1", True, "bfloat16")],
+)
+def test_a_gpu_compiles_only_when_asked(switch, has_bfloat16, expected, monkeypatch):
+    monkeypatch.setenv(fusion.GPU_SWITCH, switch)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: has_bfloat16)
+    assert fastest_on(torch.device("cuda")) == expected
+
+
 def test_a_ceiling_holds_inside_a_higher_one():
     with torch.no_grad():
         assert not torch.equal(built("bfloat16")(INPUTS), built("eager")(INPUTS))

@@ -1,18 +1,24 @@
 """Run by `make test-gpu`, as the other tests hide the GPU. TESTED_DEVICE=cpu rehearses them."""
 
 import os
-from itertools import count
 
 import pytest
 import torch
 
-from decoct.settings.methods import flags
-from decoct_core import pipeline
-from decoct_core.host import Stopped
-from tests.engine import BRIEF_EVALUATION, DIVIDEMIX, NARROW, SMALL, MemoryShelf, memory_host, run, small_spec
+from decoct_core import pipeline, placement
+from decoct_core.networks import fusion
+from tests.engine import (
+    BRIEF_EVALUATION,
+    COMBINATIONS,
+    DIVIDEMIX,
+    NARROW,
+    NOISE,
+    run,
+    run_with_stops,
+    small_spec,
+)
 
 DEVICE = os.environ.get("TESTED_DEVICE", "cuda")
-NOISE = {"kind": "symmetric", "rate": 0.3}
 ATTACKS = [
     *("linf", "l2", "fgsm", "mim"),
     {"name": "cw", "steps": 5},
@@ -22,9 +28,7 @@ ATTACKS = [
 SPECS = {
     **{
         " + ".join((method, *chosen)): small_spec(method, *chosen, noise=NOISE)
-        for method in SMALL
-        for chosen in ((), ("guard",), ("rdc",), ("guard", "rdc"))
-        if set(chosen) <= set(flags(method))
+        for method, chosen in COMBINATIONS
     },
     "dividemix": small_spec("dm", relabel=DIVIDEMIX, noise=NOISE),
     "resnet18": small_spec("dsa", network={"name": "resnet18", "width": 8}),
@@ -38,9 +42,9 @@ def run_on(monkeypatch):
         pytest.skip("no GPU is visible")
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
 
-    def running(device, spec, **options):
+    def running(device, spec, how=run):
         monkeypatch.setattr(pipeline, "pick_device", lambda: torch.device(device))
-        return run(spec, **options)
+        return how(spec)
 
     return running
 
@@ -54,17 +58,20 @@ def assert_alike(ours, theirs):
 
 @pytest.mark.parametrize("spec", SPECS.values(), ids=SPECS)
 def test_a_job_that_keeps_stopping_on_the_gpu_agrees_with_an_unbroken_one_on_the_cpu(spec, run_on):
-    shelves = {"cache": MemoryShelf(), "checkpoints": MemoryShelf()}
-    for _ in range(100):
-        asked = count()
-        try:
-            resumed = run_on(
-                DEVICE, spec, host=memory_host(**shelves, should_stop=lambda n=asked: next(n) >= 1)
-            )
-            break
-        except Stopped:
-            continue
+    resumed, _ = run_on(DEVICE, spec, run_with_stops)
     assert_alike(resumed, run_on("cpu", spec))
+
+
+@pytest.mark.parametrize("method", ["auto", "dm", "dc", "mtt"])
+def test_compiled_passes_agree_with_plain_ones_on_the_cpu(method, run_on, monkeypatch):
+    """Between them, these take every kind of derivative."""
+    spec = small_spec(method, "guard", ipc=8, evaluation=BRIEF_EVALUATION, attacks=["linf"])
+    plain = run_on("cpu", spec)
+    monkeypatch.setenv(fusion.GPU_SWITCH, "1")
+    monkeypatch.setattr(placement, "_WORTH_COMPILING_SECONDS", 0)
+    compiled = run_on(DEVICE, spec)
+    assert compiled.report.plan["arithmetic"] == "compiled"
+    assert_alike(compiled, plain)
 
 
 def test_students_attacks_and_curvature_agree_with_the_cpu(run_on):

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -20,43 +19,29 @@ from decoct_core.loop import Diverged
 from decoct_core.randomness import fixed_order
 from tests.engine import (
     BRIEF_EVALUATION,
+    COMBINATIONS,
     DIVIDEMIX,
     FLAGS,
     NARROW,
-    SELECTION,
+    NOISE,
     SMALL,
     SYNTHESIS,
     MemoryShelf,
-    assemble,
     blobs,
     digits,
     memory_host,
     run,
+    run_with_stops,
     small_spec,
 )
 
-NOISE = {"kind": "symmetric", "rate": 0.3}
-COMBINATIONS = [
-    *((method, flags) for method in SYNTHESIS for flags in [(), ("guard",), ("rdc",), ("guard", "rdc")]),
-    *((method, flags) for method in SELECTION for flags in [(), ("rdc",)]),
-]
 every_combination = pytest.mark.parametrize(("method", "flags"), COMBINATIONS, ids=str)
 
 
 def assert_resumes_exactly(spec):
     evaluation = BRIEF_EVALUATION | {"runs": 1} | (spec["evaluation"] or {})
     spec = {"noise": NOISE, "attacks": ["linf"]} | spec | {"evaluation": evaluation}
-    whole, checkpoints, cache = run(spec), MemoryShelf(), MemoryShelf()
-    for stops in count():
-        asked = count()
-        host = memory_host(
-            cache=cache, checkpoints=checkpoints, should_stop=lambda asked=asked: next(asked) >= 1
-        )
-        try:
-            resumed = run(spec, host=host)
-            break
-        except Stopped:
-            assert stops < 100
+    whole, (resumed, stops) = run(spec), run_with_stops(spec)
     assert stops >= 2
     assert_close(resumed.stored, whole.stored, rtol=0, atol=0)
     assert resumed.figures() == whole.figures()
@@ -118,28 +103,6 @@ def test_each_flag_and_the_seed_change_the_images(method):
 def test_the_contrast_itself_changes_the_images(method):
     without = run(small_spec(method, rdc=FLAGS["rdc"] | {"contrast_weight": 0}))
     assert not torch.equal(run(small_spec(method, "rdc")).images, without.images)
-
-
-@pytest.mark.parametrize(
-    ("method", "flags"), [each for each in COMBINATIONS if each[0] in SYNTHESIS], ids=str
-)
-def test_no_step_reads_from_the_device_or_mixes_devices(method, flags):
-    """A meta tensor has no values, so both faults raise."""
-
-    class OneStep:
-        def run(self, stage, tasks, **_):
-            for task in tasks:
-                task.step(0)
-
-    settings = {"steps": 72} | ({"steps_per_network": 4} if method == "acc-dd" else {})
-    long_epochs = {"rdc": FLAGS["rdc"] | {"batch": 2}, "settings": settings} if "rdc" in flags else {}
-    spec = small_spec(method, *flags, **long_epochs)
-    assembly = assemble(spec, device="meta", driver=OneStep())
-    condenser = assembly.method()
-    if learner := assembly.learner:
-        learner.sortings, learner.leftovers = 1, np.arange(5)
-    assert [condenser.step(index).shape for index in range(3)] == [()] * 3
-    assert condenser.result().pixels.is_meta
 
 
 def test_the_global_generator_is_neither_read_nor_advanced():

@@ -1,4 +1,4 @@
-"""Compiled passes through a network, which on a CPU fuse each norm, activation and pooling into one loop.
+"""Compiled passes through a network, which fuse each norm, activation and pooling into one loop.
 
 A compiled pass can be differentiated once: in its inputs if they ask for a gradient, and otherwise in the
 weights. Whatever needs more runs under `at_most("piecewise")`, where only the loops between the
@@ -6,6 +6,7 @@ convolutions are compiled, each with its derivatives. `vmap` needs `at_most("eag
 """
 
 import logging
+import os
 import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -26,6 +27,8 @@ Some = TypeVar("Some", bound="Network")
 Ceiling = Arithmetic | Literal["piecewise"]
 Kind = TypeVar("Kind", bound=Ceiling)
 
+GPU_SWITCH = "DECOCT_COMPILE_ON_GPU"  # off until `make test-gpu` has passed on one
+
 _ORDER = ("eager", "piecewise", "compiled", "bfloat16")
 _MOST_VARIANTS = 64  # of one function: for each network's size, precision and kind of gradient
 _LARGE_BATCH = 16  # torch's convolution asks whether a batch reaches this, so each side is compiled apart
@@ -38,6 +41,8 @@ def least(*kinds: Kind) -> Kind:
 
 
 def fastest_on(device: torch.device) -> Arithmetic:
+    if device.type == "cuda" and os.environ.get(GPU_SWITCH) == "1":
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "compiled"
     if device.type != "cpu" or not _can_compile():
         return "eager"
     return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "compiled"
@@ -79,7 +84,9 @@ def fusible(method: Callable[[Some, Tensor], Tensor]) -> Callable[[Some, Tensor]
         torch._dynamo.mark_dynamic(inputs, 0, hint_override=typical)
         network.requires_grad_(not inputs.requires_grad)
         try:
-            with torch.autocast("cpu", enabled=arithmetic == "bfloat16", cache_enabled=False):
+            with torch.autocast(
+                inputs.device.type, torch.bfloat16, arithmetic == "bfloat16", cache_enabled=False
+            ):
                 outputs: Tensor = compiled(method)(network, inputs)
             return outputs.float()
         finally:
