@@ -58,9 +58,8 @@ def measure(side: str, steps: Steps, case: Case, device: torch.device) -> Timing
     if side == "decoct" or device.type == "cuda":
         take()  # compiles, and loads kernels
     before, first = start_weighing(), take()
-    paging = (
-        side == "decoct" and resident_bytes("VmRSS") - before > 1 << 30
-    )  # which only its first step pays for
+    # Only its first step pays for that.
+    paging = side == "decoct" and resident_bytes("VmRSS") - before > 1 << 30
     times = [first] if first > _NEEDS_NO_WARMING_SECONDS and not paging else []
     while sum(times) < _LEAST_SECONDS or (case.what == "auto" and len(times) % 4):  # whole snapshots
         times.append(take())

@@ -46,13 +46,13 @@ def budget_of(spec: JobSpec) -> Budget | None:
     return Budget(seconds=spec.time_budget_seconds, scales=scales)
 
 
-def fitted(plan: Plan, pace: float, spent: float = 0) -> Plan:
+def fitted(plan: Plan, pace: float) -> Plan:
     """The longest schedule that fits, or else the shortest.
 
-    `pace` is how many times as long as the estimate this machine takes, and `spent` is gone already.
+    `pace` is how many times as long as the estimate this machine takes.
     """
     assert plan.budget is not None
-    allowed = (plan.budget.seconds - spent) / pace
+    allowed = plan.budget.seconds / pace
 
     def longest(start: Plan, keys: list[str]) -> Plan:
         scaled = partial(_scaled, start, keys)

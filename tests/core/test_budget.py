@@ -69,6 +69,13 @@ def test_a_budget_reaches_experts_pools_and_dccs_warm_up():
     assert dcc.warmup_networks * dcc.steps_per_network / dcc.steps == pytest.approx(0.25, abs=0.05)
 
 
+def test_one_full_width_student_is_worth_compiling_but_a_moments_work_is_not(monkeypatch):
+    monkeypatch.setattr(placement, "fastest_on", lambda device: "compiled")
+    spec = {"method": "random", "time_budget_seconds": None, "evaluation": {"runs": 1, "baseline": False}}
+    assert placement.arithmetic(planned(**spec), CPU) == "compiled"
+    assert placement.arithmetic(planned(**spec, dataset="digits"), CPU) == "eager"
+
+
 def test_fitting_does_not_change_the_arithmetic():
     asked = planned(time_budget_seconds=100, evaluation=None)
     assert placement.arithmetic(fitted(asked, 10), CPU) == placement.arithmetic(asked, CPU)
