@@ -67,7 +67,7 @@ def guard_term(model, inputs, labels, guard, preprocess, criterion=F.cross_entro
         loss = criterion(model(preprocess(pixels)), label)
         return loss, torch.autograd.grad(loss, pixels, create_graph=True)[0]
 
-    total = 0
+    total, inputs, labels = 0, inputs[:: guard.stride], labels[:: guard.stride]
     for image, label in zip(preprocess.to_pixels(inputs)[:, None], labels[:, None], strict=True):
         loss, gradient = loss_and_gradient(image, label)
         z = gradient.sign() if guard.direction == "sign" else gradient

@@ -113,9 +113,9 @@ def _seconds(plan: AnyPlan, work: Work, network: NetworkSettings) -> float:
     if plan.recipe.whiten:
         forward += _SECONDS_PER_WHITENING_ENTRY * math.prod(plan.dataset.shape) ** 2
     speed = _speed(network, plan.precision)
-    real_loss = (
-        _GUARDED_TRAINING[plan.guard.term] if isinstance(plan, Plan) and plan.guard else _TRAINING / speed
-    )
+    real_loss = _TRAINING / speed
+    if isinstance(plan, Plan) and (guard := plan.guard):
+        real_loss = _GUARDED_TRAINING[guard.term] / guard.stride + real_loss * (guard.stride > 1)
     first_order = (work.embedded + work.trained * _TRAINING) / speed
     return forward * (first_order + work.real_loss * real_loss + work.twice * _SECOND_ORDER)
 

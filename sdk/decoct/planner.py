@@ -81,9 +81,8 @@ def _condensing(spec: JobSpec, dataset: DatasetInfo) -> Plan:
         network = spec.network.or_named(spec.method.default_network)
     situation = Situation(dataset, _train_images(spec, dataset), spec.ipc, spec.effort, network.name)
     rdc = spec.rdc and _settled("rdc", spec.rdc, situation, **rdc_defaults(spec.method, situation))
-    method = _settled(
-        "method", spec.method, situation, **method_defaults(spec.method, bool(spec.guard), rdc, situation)
-    )
+    guard = spec.guard and spec.guard.settled(situation, **guard_defaults(spec.guard, spec.method, situation))
+    method = _settled("method", spec.method, situation, **method_defaults(spec.method, guard, rdc, situation))
     if (
         dataset.digest
         and isinstance(method, Synthesis)
@@ -93,7 +92,6 @@ def _condensing(spec: JobSpec, dataset: DatasetInfo) -> Plan:
         method = method.model_copy(
             update={"start": "average"}
         )  # a set that is shared must not show a user's images
-    guard = spec.guard and spec.guard.settled(situation, **guard_defaults(spec.guard, method, situation))
     network = network.condensing(situation, method.network_defaults(situation))
     shared = _shared(spec, situation, method.native_recipe(situation), method.native_student(network))
     flags: dict[str, Any] = {"guard": guard, "rdc": rdc, "relabel": _relabel(spec, situation)}

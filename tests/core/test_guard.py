@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ from torch.testing import assert_close
 from decoct_core.losses import plain_loss
 from decoct_core.randomness import Stream
 from tests.engine import FLAGS, SYNTHESIS, assemble, run, small_spec
+from tests.plain import assert_same_loss_and_gradient, logits, real_loss
 
 
 @pytest.mark.usefixtures("float64")
@@ -41,6 +44,14 @@ def test_weight_gradient_equals_finite_differences(method, network):
         assert_close((gradient * nudge).sum(), (values[0] - values[1]) / 2, rtol=1e-4, atol=1e-13)
 
 
+@pytest.mark.usefixtures("float64")
+def test_a_stride_thins_the_term_and_leaves_the_plain_loss_whole():
+    assembly = assemble(small_spec("dm", guard=FLAGS["guard"] | {"stride": 3}))
+    network, batch = assembly.blueprint.build(Stream(0)), assembly.real.take(np.arange(7))
+    plain = real_loss(partial(logits, network), *batch, assembly)
+    assert_same_loss_and_gradient([assembly.real_loss(network, *batch)[0]], plain, list(network.parameters()))
+
+
 def test_a_flat_loss_has_a_finite_gradient():
     assembly = assemble(small_spec("dc", "guard"))
     network = assembly.blueprint.build(Stream(0))
@@ -72,5 +83,8 @@ def test_guard_with_zero_weight_equals_the_plain_method(method, term):
 )
 def test_the_curvature_term_itself_changes_the_images(method, pool):
     guard = FLAGS["guard"] | {"pool": pool}
-    guarded, weightless = (run(small_spec(method, guard=each)) for each in (guard, guard | {"weight": 0}))
+    held = {"surest": 1, "label_weight": 0.1, "image_rate": 0.01} if method == "auto" else {}
+    guarded, weightless = (
+        run(small_spec(method, guard=each, settings=held)) for each in (guard, guard | {"weight": 0})
+    )
     assert not torch.allclose(guarded.images, weightless.images, rtol=0, atol=1e-5)

@@ -26,8 +26,10 @@ class Convolutions(TorchDispatchMode):
 
 def on_meta(method, *flags, seed=0):
     settings = {"steps": 72} | ({"steps_per_network": 4} if method == "acc-dd" else {})
-    long_epochs = {"rdc": FLAGS["rdc"] | {"batch": 2}, "settings": settings} if "rdc" in flags else {}
-    assembly = assemble(small_spec(method, *flags, seed=seed, **long_epochs), device="meta", driver=OneStep())
+    changes = {"rdc": FLAGS["rdc"] | {"batch": 2}, "settings": settings} if "rdc" in flags else {}
+    if method == "auto":  # choosing the surest images takes values, before the first step
+        changes["settings"] = {"surest": 1}
+    assembly = assemble(small_spec(method, *flags, seed=seed, **changes), device="meta", driver=OneStep())
     condenser = assembly.method()
     if learner := assembly.learner:
         learner.sortings, learner.leftovers = 1, np.arange(5)

@@ -151,6 +151,22 @@ def test_a_radius_may_be_a_fraction_and_the_step_follows_it():
     assert (attack.eps, attack.step_size) == pytest.approx((4 / 255, 1 / 255))
 
 
+@pytest.mark.parametrize(
+    ("guard", "expected"),
+    [
+        (False, (1, 0.1, 0.02)),
+        ({"weight": 0}, (1, 0.1, 0.02)),
+        (True, (0.4, 0.3, 0.04)),
+        ({"term": "loss-difference"}, (0.4, 0.3, 0.04)),
+        ({"weight": 0.78}, (0.25, 0.3, 0.04)),
+    ],
+)
+def test_guards_weight_is_autos_one_dial(guard, expected):
+    method = plan(guard=guard, effort="quick").method
+    assert (method.surest, method.label_weight, method.image_rate) == expected
+    assert plan(guard=guard, method={"name": "auto", "surest": 0.9}).method.surest == 0.9
+
+
 def test_an_empty_object_switches_a_flag_on():
     assert plan(guard={}, rdc=False).guard == plan(guard=True).guard
     assert plan(guard={}, rdc=False).rdc is None

@@ -7,6 +7,7 @@ is one f, one augmentation A_c for each class, and the real class means μ_c und
 
 from collections.abc import Iterator
 from copy import deepcopy
+from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
@@ -16,15 +17,19 @@ from decoct.settings.methods.means import Auto
 from decoct.settings.recipes import varied
 from decoct_core.augment import Augmenter, Transform
 from decoct_core.device import chunks, in_chunks
+from decoct_core.loop import Part
 from decoct_core.methods.means import class_means
 from decoct_core.methods.seams import Seams
 from decoct_core.methods.synthesis import Synthesis
 from decoct_core.networks.network import Network
-from decoct_core.networks.sources import Frozen, Networks
+from decoct_core.networks.sources import Networks
+from decoct_core.networks.teachers import Teachers
 from decoct_core.networks.workshop import Workshop
 from decoct_core.randomness import Stream
 
 _LEAST_TEACHER_SHARE = 0.15  # a nearly random network has little to teach
+_LEAST_BACKGROUND_SHARE = 0.25  # of all pixels
+_MANY_IMAGES = 40  # of a class; fewer must be free to change their shapes
 
 
 class BlendMatching(Synthesis[Auto]):
@@ -37,9 +42,16 @@ class BlendMatching(Synthesis[Auto]):
         recipe = settings.teacher_recipe(real.allowed)
         # Where only some images have a label, their teachers still need as many steps.
         recipe = varied(recipe, length=round(recipe.length * len(real.given) / len(real)))
-        return Frozen(workshop.trained(recipe, settings.teachers))
+        teachers = Teachers(workshop.trained(recipe, settings.teachers), real)
+        if settings.surest < 1:
+            workshop.prepare([teachers], recipe, settings.teachers, part=Part(settings.teachers, 1, 0))
+        return teachers
 
     def __init__(self, settings: Auto, ipc: int, seams: Seams, stream: Stream) -> None:
+        if settings.surest < 1:
+            assert isinstance(seams.networks, Teachers)
+            least = max(settings.mean_images, ipc * settings.tiles**2)
+            seams = replace(seams, real=seams.networks.surest(settings.surest, least))
         super().__init__(settings, ipc, seams, stream)
         self.augment, self.blend = (
             Augmenter("idc-cutout", **self.real.allowed),
@@ -47,6 +59,10 @@ class BlendMatching(Synthesis[Auto]):
         )
         shape = (settings.snapshots, self.images.classes, self.blend.head.in_features)
         self.means = torch.zeros(shape, device=self.real.device)  # of the latest snapshots, in a ring
+        # On a blank background, students would learn the faint pattern that a class's images gain together.
+        self.start = self.images.values.detach().clone()
+        blank = ((self.start == 0) | (self.start == 1)).to(self.start.dtype)
+        self.held = blank * (blank.mean() > _LEAST_BACKGROUND_SHARE) * (self.images.per_class >= _MANY_IMAGES)
 
     def make_optimizer(self) -> torch.optim.Optimizer:
         return self.adam()
@@ -59,6 +75,7 @@ class BlendMatching(Synthesis[Auto]):
         self.anneal(index)
         loss = self.update(self.losses(number, self.teacher(stream / "judge")), stream)
         self.images.clip()
+        self.images.values.detach().lerp_(self.start, self.held)
         return loss
 
     def teacher(self, stream: Stream) -> Network:

@@ -4,6 +4,7 @@ The loss on a real image x becomes ℓ(x) + λ·‖g(x + hz) − g(x)‖, where 
 own loss with respect to its pixels and z = g(x)/‖g(x)‖ is held constant. The norm is about h‖Hz‖.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from torch.func import grad_and_value
 
 from decoct.preprocess import Preprocess
 from decoct.settings.flags import Guard
-from decoct_core.losses import Criterion, Logits, cross_entropy
+from decoct_core.losses import Criterion, Logits, cross_entropy, plain_loss
 from decoct_core.networks.fusion import at_most
 from decoct_core.networks.network import Network
 
@@ -32,15 +33,16 @@ class GuardedLoss:
     def __call__(
         self, model: Logits, inputs: Tensor, labels: Tensor, criterion: Criterion = cross_entropy
     ) -> tuple[Tensor, Tensor]:
-        if isinstance(model, Network) and model.training:
-            # Batch statistics would mix the images' gradients, so the term uses the running ones.
-            logits = model(inputs)
-            loss = criterion(logits, labels)
-            with model.batch_statistics(False):
-                term, _ = self.term(model, inputs, labels, criterion)
-        else:
+        weight, stride = self.settings.weight, self.settings.stride
+        training = model if isinstance(model, Network) and model.training else None
+        if training is None and stride == 1:  # the term's own first pass gives the plain loss
             term, (_, loss, logits) = self.term(model, inputs, labels, criterion)
-        return (loss + self.settings.weight * term) / len(labels), logits
+            return (loss + weight * term) / len(labels), logits
+        loss, logits = plain_loss(model, inputs, labels, criterion)
+        # Batch statistics would mix the images' gradients, so the term uses the running ones.
+        with nullcontext() if training is None else training.batch_statistics(False):
+            term, _ = self.term(model, inputs[::stride], labels[::stride], criterion)
+        return loss + weight * term / len(labels[::stride]), logits
 
     @at_most("piecewise")
     def term(

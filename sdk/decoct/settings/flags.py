@@ -20,6 +20,8 @@ class Guard(Settings):
     """λ, per image and in pixel units. 0.16 for `sre2l` (0.71 on large images); 1 for `loss-difference`."""
     step: float = Field(0.6, gt=0, le=1000)
     """h, in pixel units. It grows with the square root of the pixel count."""
+    stride: int = Field(1, ge=1, le=64)
+    """Take the term on one in so many of a pass's images: faster, and noisier. 4 for `quick` `auto`."""
     pool: Literal["pretrained", "online"] = "pretrained"
     """For `dm`: networks train on the real data first (DM+P), or on the synthetic set meanwhile (DM+O)."""
     pool_networks: int = Field(50, ge=1, le=1000)

@@ -12,7 +12,7 @@ from decoct.settings.methods.sre2l import Sre2l
 
 
 def guard_defaults(guard: Guard, method: MethodSettings, situation: Situation) -> dict[str, Any]:
-    defaults = {}
+    defaults: dict[str, Any] = {"stride": 4} if isinstance(method, Auto) and situation.quick else {}
     if isinstance(method, Sre2l):
         defaults = {"weight": 0.71, "step": 0.68} if is_large(situation.dataset.shape) else {"weight": 0.16}
     return defaults | ({"weight": 1.0} if guard.term == "loss-difference" else {})
@@ -30,12 +30,26 @@ def rdc_defaults(method: MethodSettings, situation: Situation) -> dict[str, Any]
 
 
 def method_defaults(
-    method: MethodSettings, guarded: bool, rdc: Rdc | None, situation: Situation
+    method: MethodSettings, guard: Guard | None, rdc: Rdc | None, situation: Situation
 ) -> dict[str, Any]:
-    if isinstance(method, Auto) and guarded and situation.quick:  # a guarded pass costs many plain ones
-        return {"teachers": 1, "teacher_epochs": situation.epochs_to_see(150_000, least=2, most=20)}
+    if isinstance(method, Auto) and guard:
+        return _guarded_auto(method, guard, situation)
     if rdc is None or not isinstance(method, Idm) or situation.quick:
         return {}
     # The RDC paper runs IDM from noise, with one step of the images for each of its one network.
     steps = rdc.recipe(situation.dataset.allowed).steps(situation.train_images)
     return {"steps": steps, "networks_per_step": 1, "start": "noise"}
+
+
+def _guarded_auto(method: Auto, guard: Guard, situation: Situation) -> dict[str, Any]:
+    """Guarded teachers alone pass little on, so the weight also asks for easier and bolder images."""
+    usual = guard_defaults(guard, method, situation).get("weight", Guard().weight)
+    strength, plain = guard.weight / usual, method.model_copy(update=method.derived(situation))
+    defaults = {
+        "surest": 1 / (1 + 1.5 * strength),
+        "label_weight": plain.label_weight * (1 + 2 * min(1, strength)),
+        "image_rate": plain.image_rate * (1 + min(1, strength)),
+    }
+    if situation.quick:  # a guarded pass costs several plain ones
+        defaults["teacher_epochs"] = situation.epochs_to_see(150_000, least=2, most=20)
+    return {name: round(value, 6) for name, value in defaults.items()}

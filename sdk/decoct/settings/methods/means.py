@@ -132,6 +132,8 @@ class Auto(Synthesis):
     """Steps between one new snapshot and the next."""
     mean_images: int = Field(256, ge=1, le=100_000)
     """Real images per class behind a snapshot's means."""
+    surest: float = Field(1, gt=0, le=1)
+    """The share of each class that is matched: the images that the teachers are surest of."""
 
     def derived(self, situation: Situation) -> dict[str, Any]:
         derived: dict[str, Any] = {"tiles": (tiles := published_tiles(situation))}
@@ -153,7 +155,8 @@ class Auto(Synthesis):
         yield weights * self.teachers, "method.teachers"
 
     def preparation(self, train_images: int) -> Work:
-        return Work(real_loss=self.teachers * self.teacher_epochs * train_images)
+        each = self.teachers * train_images
+        return Work(embedded=each * (self.surest < 1), real_loss=each * self.teacher_epochs)
 
     def work(self, classes: int, images: int, train_images: int) -> Work:
         real = -(-self.steps // self.steps_per_snapshot) * classes * self.mean_images
