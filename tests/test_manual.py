@@ -36,6 +36,7 @@ def small(line):
     settings |= {} if "--source" in line else {"network.width": 4}
     settings |= {} if "--audit" in line else SMALL_SCORING
     settings |= {} if "--audit" in line or "--source" in line else {"method.steps": 2}
+    settings |= {"rdc.epochs": 2} if "spec.json" in line else {}
     return " ".join(shlex.quote(f"--set={key}={json.dumps(value)}") for key, value in settings.items())
 
 
