@@ -19,9 +19,8 @@ from decoct_core.networks.fusion import fastest_on, least
 from decoct_core.randomness import Stream
 from decoct_core.training import TensorExamples, Trainer
 
-_WORTH_COMPILING_SECONDS = (
-    20  # of the estimate, which is for compiled passes; eager ones take 2 to 5 times it
-)
+# The estimate is for compiled passes, and eager ones take several times as long.
+_WORTH_COMPILING_SECONDS = 20
 _TRIAL_SECONDS = 0.5
 _MOST_OVERRUN = 2
 
