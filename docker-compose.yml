@@ -56,6 +56,7 @@ services:
     environment:
       <<: *addresses
       DECOCT_DATA: /data
+      DECOCT_COMPILE_ON_GPU: ${DECOCT_COMPILE_ON_GPU:-0}
     volumes:
       - worker:/var/lib/decoct
       - ${DECOCT_DATA:-data}:/data:ro

@@ -1,6 +1,6 @@
 """All that is to be measured on a GPU, in pieces. Run it again until it says that it is done.
 
-python -m benchmarks.gpu FOLDER [--seconds 540] [--only PATTERN]
+python -m benchmarks.gpu FOLDER [--seconds 540] [--only PATTERN] [--shorten 1]
 
 FOLDER keeps the logs, results and checkpoints. It needs the engine's libraries and pytest, but no service's.
 """
@@ -14,42 +14,68 @@ import time
 from pathlib import Path
 from typing import Any
 
+from decoct.artifact import set_file
 from decoct.planner import make_plan
 from decoct.report import Report
+from decoct.setfile import describe
 from decoct.spec import parse
 from decoct_core import pipeline
 from decoct_core.data.library import Library
+from decoct_core.device import GPU_SWITCH
 from decoct_core.host import FolderShelf, Host, Stopped
-from decoct_core.networks.fusion import GPU_SWITCH
 
 _COMMANDS = {
     "correct": ["pytest", "--noconftest", "--quiet", "tests/core/test_gpu.py"],
     "timings": ["benchmarks.speed.suite", "published"],
-    "compiled-timings": ["benchmarks.speed.suite", "published", "--side", "decoct"],
+    "bfloat16-timings": ["benchmarks.speed.suite", "published", "--side", "decoct", "--bfloat16"],
     "attack-timings": ["benchmarks.speed.suite", "attacks"],
 }
-_STANDARD = {"evaluation": {"protocol": "standard", "baseline": False, "eps_curve": False}}
-_NATIVE = {"evaluation": {"protocol": "native", "baseline": False, "eps_curve": False}}
-_ON_RESNET = {
-    "method": "idm",
-    "network": "resnet18",
-    "evaluation": _NATIVE["evaluation"] | {"networks": ["resnet18"]},
-}
 _NOISES = {"worse": {"kind": "human", "variant": "worse"}, "asymmetric": {"kind": "asymmetric", "rate": 0.4}}
-_JOBS: dict[str, dict[str, Any]] = {
-    **{f"auto-ipc-{ipc}": _STANDARD | {"ipc": ipc} for ipc in (10, 1, 50)},
-    **{f"auto-rdc-{name}": _STANDARD | {"rdc": True, "noise": noise} for name, noise in _NOISES.items()},
-    "auto-guard": _STANDARD | {"guard": True, "attacks": ["autoattack"]},
-    "compiled-auto": _STANDARD | {"precision": "mixed"},
-    "dm": _NATIVE | {"method": "dm"},
-    "dc": _NATIVE | {"method": "dc", "attacks": ["pgd100"]},
-    "dc-guard": _NATIVE | {"method": "dc", "guard": True, "attacks": ["pgd100"]},
-    **{
-        f"idm{'-rdc' * rdc}-{name}": _ON_RESNET | {"rdc": rdc, "noise": noise}
-        for name, noise in _NOISES.items()
-        for rdc in (False, True)
-    },
-}
+GUARD_WEIGHTS = (0.1, 0.39, 1)
+
+Spec = dict[str, Any]
+
+
+def scored(protocol: str, *attacks: str, **settings: object) -> Spec:
+    evaluation = {"protocol": protocol, "baseline": False, "eps_curve": False, "runs": 3} | settings
+    return {"dataset": "cifar10", "attacks": list(attacks), "evaluation": evaluation}
+
+
+def jobs(shorten: int) -> dict[str, Spec]:
+    """One with a `source` scores an earlier one's set."""
+    standard, attacked = scored("standard"), scored("standard", "pgd100")
+    dm = scored("native", runs=5) | {"method": {"name": "dm", "steps": 20_000 // shorten}}
+    dc = scored("native", "pgd100", runs=5) | {"method": {"name": "dc", "steps": 10_000 // shorten}}
+    idm = scored("native", networks=["resnet18"]) | {"network": "resnet18"}
+    sides: dict[str, Spec] = {
+        "idm": {"method": {"name": "idm", "steps": 20_000 // shorten}},
+        "idm-rdc": {"method": "idm", "rdc": {"epochs": max(2, 150 // shorten)}},
+    }
+    rescored = {
+        "auto-ipc-10-autoattack": ("auto-ipc-10", scored("standard", "autoattack", runs=1)),
+        "auto-guard-autoattack": ("auto-guard-0.39", scored("standard", "autoattack", "square", runs=1)),
+        "adversarial-training": (
+            "auto-ipc-10",
+            scored("standard", "pgd100", runs=1, adversarial_training=True),
+        ),
+        "dc-standard": ("dc", attacked),
+        "dc-guard-standard": ("dc-guard", attacked),
+    }
+    return {
+        "auto-ipc-10": attacked,
+        **{f"auto-ipc-{ipc}": standard | {"ipc": ipc} for ipc in (1, 50)},
+        **{f"auto-rdc-{name}": standard | {"rdc": True, "noise": noise} for name, noise in _NOISES.items()},
+        **{f"auto-guard-{weight}": attacked | {"guard": {"weight": weight}} for weight in GUARD_WEIGHTS},
+        "dm": dm,
+        "dc": dc,
+        "dc-guard": dc | {"guard": True},
+        **{name: spec | {"task": "evaluate", "source": source} for name, (source, spec) in rescored.items()},
+        **{
+            f"{side}-{name}": idm | spec | {"noise": noise}
+            for name, noise in _NOISES.items()
+            for side, spec in sides.items()
+        },
+    }
 
 
 def run_command(words: list[str]) -> str:
@@ -59,20 +85,27 @@ def run_command(words: list[str]) -> str:
     return ran.stdout
 
 
-def run_job(spec: dict[str, Any], folder: Path, deadline: float) -> Report:
-    shelves = FolderShelf(folder / "cache"), FolderShelf(folder / "checkpoints")
+def run_job(spec: Spec, out: Path, deadline: float) -> Report:
+    shelves = FolderShelf(out.parent / "cache"), FolderShelf(out / "checkpoints")
     host = Host(*shelves, should_stop=lambda: time.monotonic() > deadline)
-    folder.mkdir(exist_ok=True)
-    return pipeline.run(
-        make_plan(parse({"dataset": "cifar10"} | spec)), Library.of_this_machine(), host, folder
+    out.mkdir(exist_ok=True)
+    plan = make_plan(
+        parse(spec), find_source=lambda name: describe(set_file(out.parent / name), name, "the set")
     )
+    source = set_file(out.parent / spec["source"]) if "source" in spec else None
+    report = pipeline.run(plan, Library.of_this_machine(), host, out, source)
+    (out / "report.json").write_text(report.model_dump_json())
+    return report
 
 
 def summary(report: Report) -> str:
-    (scored,) = report.evaluations
-    figures = {"clean": scored.clean.mean} | {each.name: each.mean for each in scored.attacks}
-    accuracies = ", ".join(f"{name} {100 * mean:.1f}" for name, mean in figures.items())
-    return f"{accuracies}; made in {report.seconds.making:.0f} s on {report.plan['device']}\n"
+    (result,) = report.evaluations
+    scores = {"clean": result.clean} | {each.name: each for each in result.attacks}
+    accuracies = ", ".join(
+        f"{name} {each.mean:.1%} ± {100 * (each.std or 0):.1f}" for name, each in scores.items()
+    )
+    making = report.seconds.making + report.cached_seconds.making
+    return f"{accuracies}; made in {making:.0f} s on {report.plan['device']}\n"
 
 
 def main() -> None:
@@ -80,21 +113,22 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seconds", type=float, default=540, help="after which a job stops at a checkpoint")
     parser.add_argument(
-        "--only", default="", help=f"a regular expression, over {', '.join(_COMMANDS | _JOBS)}"
+        "--only", default="", help=f"a regular expression, over {', '.join(_COMMANDS | jobs(1))}"
     )
+    parser.add_argument("--shorten", type=int, default=1, help="divides the published methods' lengths")
     options = parser.parse_args()
+    os.environ.setdefault(GPU_SWITCH, "1")  # the first piece tests it
     options.folder.mkdir(parents=True, exist_ok=True)
-    deadline = time.monotonic() + options.seconds
-    for name in filter(re.compile(options.only).search, _COMMANDS | _JOBS):
+    deadline, specs = time.monotonic() + options.seconds, jobs(options.shorten)
+    for name in filter(re.compile(options.only).search, _COMMANDS | specs):
         if not (log := options.folder / f"{name}.txt").exists():
-            os.environ[GPU_SWITCH] = "1" if name.startswith("compiled") else "0"
             try:
                 if time.monotonic() > deadline:
                     raise Stopped
                 if name in _COMMANDS:
                     log.write_text(run_command(_COMMANDS[name]))
                 else:
-                    log.write_text(summary(run_job(_JOBS[name], options.folder / name, deadline)))
+                    log.write_text(summary(run_job(specs[name], options.folder / name, deadline)))
             except Stopped:
                 raise SystemExit(f"Stopped at {name}; run this again to go on") from None
         print(f"{name}: {log.read_text()}", end="", flush=True)

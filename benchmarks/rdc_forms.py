@@ -19,7 +19,7 @@ from decoct_core.data.real import RealData
 from decoct_core.randomness import Indices, sample
 from decoct_core.robust import contrast
 from decoct_core.robust.learner import Learner
-from decoct_core.robust.semi_supervised import larger_share, prior_loss
+from decoct_core.robust.semi_supervised import prior_loss
 from decoct_core.training import Trainer
 
 
@@ -28,16 +28,15 @@ def of_given_class(real: RealData, position: int, draw: np.random.Generator, cou
     return rows[sample(draw, len(rows), count)]
 
 
-def live_terms_only(learner: Learner, inputs: Tensor, labels: Tensor, index: int) -> Iterator[Tensor]:
+def live_terms_only(learner: Learner, inputs: Tensor, labels: Tensor, *extras: Tensor) -> Iterator[Tensor]:
     """CE(f(m·x + (1 − m)·u), y) + L_reg."""
     if not learner.sortings or not len(learner.leftovers):
-        yield from Trainer.losses(learner, inputs, labels, index)
+        yield from Trainer.losses(learner, inputs, labels)
         return
-    draw = (learner.stream / index / "leftovers").generator()
-    leftovers = learner.real.inputs(learner.leftovers[sample(draw, len(learner.leftovers), len(inputs))])
+    leftovers, _, share, _ = extras
     with torch.no_grad():
-        list(Trainer.losses(learner, inputs, labels, index))  # counts the accuracy
-    logits = learner.network(torch.lerp(leftovers, inputs, larger_share(draw, 0.75)))
+        list(Trainer.losses(learner, inputs, labels))  # counts the accuracy
+    logits = learner.network(torch.lerp(leftovers, inputs, share))
     yield F.cross_entropy(logits, labels) + prior_loss(logits, learner.prior)
 
 

@@ -1,4 +1,4 @@
-"""A case as a long job runs it, in float32."""
+"""A case as a long job runs it."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -8,6 +8,7 @@ import torch
 from benchmarks.jobs import unshared_host
 from benchmarks.speed.cases import Case
 from decoct.estimate import Seconds
+from decoct.plan import Arithmetic
 from decoct.settings.recipes import Recipe
 from decoct_core.assemble import Assembly
 from decoct_core.loop import Driver
@@ -16,8 +17,8 @@ from decoct_core.randomness import Stream
 from decoct_core.training import TensorExamples, Trainer
 
 
-def steps(case: Case, device: torch.device) -> Iterator[object]:
-    plan = case.plan().model_copy(update={"arithmetic": least(fastest_on(device), "compiled")})
+def steps(case: Case, device: torch.device, most: Arithmetic) -> Iterator[object]:
+    plan = case.plan().model_copy(update={"arithmetic": least(fastest_on(device), most)})
     with unshared_host() as (host, _):
         (assembly := Assembly(plan, case.data(), Driver(host, "speed", Seconds()), device)).relabel()
         if case.what == "training":

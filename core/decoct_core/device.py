@@ -16,14 +16,22 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+GPU_SWITCH = "DECOCT_COMPILE_ON_GPU"  # off until `make test-gpu` has passed with it
+
 _CPU_CHUNK_ACTIVATIONS = 4_000_000  # a pass of this size stays in the processor's cache
 _GRAPH_BYTES_PER_ACTIVATION = {1: 24, 2: 256}  # by the order of its derivatives, with room to spare
 _CPU_GRAPH_BYTES = 8 << 30
+_UNPINNED_BYTES = 64 << 10  # a larger copy from ordinary memory waits for the GPU
 
 
 def pick_device() -> torch.device:
     _keep_freed_memory()
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def is_tuned_gpu(device: torch.device) -> bool:
+    """Whether to take the fast paths that only a GPU has."""
+    return device.type == "cuda" and os.environ.get(GPU_SWITCH) == "1"
 
 
 def describe(device: torch.device) -> str:
@@ -43,7 +51,9 @@ def upload(array: NDArray[Any], device: torch.device) -> Tensor:
     """Copies without waiting for the device."""
     tensor = torch.from_numpy(array)
     dtype = torch.get_default_dtype() if tensor.is_floating_point() else tensor.dtype
-    return tensor.to(dtype).to(device, non_blocking=True)
+    tensor = tensor.to(dtype)
+    large = is_tuned_gpu(device) and tensor.nbytes > _UNPINNED_BYTES
+    return (tensor.pin_memory() if large else tensor).to(device, non_blocking=True)
 
 
 def resident(images: Tensor, device: torch.device) -> Tensor:

@@ -2,24 +2,27 @@
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
 from decoct.settings.recipes import Recipe
+from decoct_core.device import is_tuned_gpu
 
 
 def optimizer_of(recipe: Recipe, weights: list[Tensor]) -> Optimizer:
+    kernels: dict[str, Any] = {"fused" if is_tuned_gpu(weights[0].device) else "foreach": True}
     if recipe.optimizer == "sgd":
         return torch.optim.SGD(
-            weights, recipe.rate, recipe.momentum, weight_decay=recipe.weight_decay, foreach=True
+            weights, recipe.rate, recipe.momentum, weight_decay=recipe.weight_decay, **kernels
         )
     groups = [
         {"params": [each for each in weights if each.ndim > 1], "weight_decay": recipe.weight_decay},
         {"params": [each for each in weights if each.ndim == 1], "weight_decay": 0},
     ]
-    return torch.optim.AdamW(groups, recipe.rate, foreach=True)
+    return torch.optim.AdamW(groups, recipe.rate, **kernels)
 
 
 def set_rate(optimizer: Optimizer, rate: float) -> None:

@@ -21,6 +21,7 @@ from decoct_core.training import TensorExamples, Trainer
 
 # The estimate is for compiled passes, and eager ones take several times as long.
 _WORTH_COMPILING_SECONDS = 20
+_GPU_SPEED = 100  # roughly, over that of the estimate
 _TRIAL_SECONDS = 0.5
 _MOST_OVERRUN = 2
 
@@ -51,9 +52,9 @@ def placed(plan: AnyPlan, device: torch.device, checkpoints: Shelf) -> AnyPlan:
 
 def arithmetic(plan: AnyPlan, device: torch.device) -> Arithmetic:
     """The same before and after a budget is fitted, or a resumed job would change it."""
-    seconds = estimate(plan)
-    making = plan.budget.seconds if isinstance(plan, Plan) and plan.budget else seconds.making
-    if making + seconds.evaluate < _WORTH_COMPILING_SECONDS:
+    seconds, speed = estimate(plan), _GPU_SPEED if device.type == "cuda" else 1
+    making = plan.budget.seconds if isinstance(plan, Plan) and plan.budget else seconds.making / speed
+    if making + seconds.evaluate / speed < _WORTH_COMPILING_SECONDS:
         return "eager"
     return least(fastest_on(device), "bfloat16" if plan.precision == "mixed" else "compiled")
 

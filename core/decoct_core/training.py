@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, cast
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from decoct_core.mixing import mix
 from decoct_core.networks.network import Network
 from decoct_core.optimizers import optimizer_of, rate_factor, set_rate
 from decoct_core.randomness import Indices, Stream, sample
+from decoct_core.replay import Replay
 from decoct_core.state import Stateful
 
 
@@ -39,7 +40,10 @@ class TensorExamples:
 
 
 class Trainer(Stateful):
-    """A subclass changes a part of `step`: `rate`, `views`, `losses` or `gradient`."""
+    """A subclass changes a part of `step`: `rate`, `views`, `extras`, `losses` or `gradient`.
+
+    The last two are replayed, so whatever they need of the step must reach them as a tensor.
+    """
 
     saved: ClassVar[tuple[str, ...]] = ("network", "optimizer", "right", "seen")
 
@@ -50,8 +54,8 @@ class Trainer(Stateful):
         self.augment, self.criterion = Augmenter(recipe.augmentation, **recipe.allowed), criterion_of(recipe)
         self.weights: list[Tensor] = list(network.parameters())
         self.optimizer = optimizer_of(recipe, self.weights)
-        self.right = torch.zeros((), dtype=torch.int64, device=network.device)
-        self.seen = 0
+        self.right, self.seen = (torch.zeros((), dtype=torch.int64, device=network.device) for _ in range(2))
+        self.replay = Replay()
         self.study(examples)
 
     def study(self, examples: Examples) -> None:
@@ -62,21 +66,26 @@ class Trainer(Stateful):
         """For a network that has been given other weights."""
         self.optimizer.state.clear()
         self.right.zero_()
-        self.seen = 0
+        self.seen.zero_()
 
     @property
     def accuracy(self) -> Tensor:
         """On all the batches so far."""
-        return self.right / max(1, self.seen)
+        return self.right / self.seen.clamp(min=1)
 
     def step(self, index: int) -> Tensor:
         set_rate(self.optimizer, self.rate(index))
-        inputs, labels = self.views(index)
-        with self.network.batch_statistics():
-            loss = self.gradient(inputs, labels, index)
+        loss, *gradients = self.replay(self._loss_and_gradients, *self.views(index), *self.extras(index))
+        for weight, gradient in zip(self.weights, gradients, strict=True):
+            weight.grad = gradient
         self.optimizer.step()
-        self.optimizer.zero_grad()
-        return loss
+        for weight in self.weights:
+            weight.grad = None
+        return loss.clone()
+
+    def _loss_and_gradients(self, *batch: Tensor) -> list[Tensor]:
+        with self.network.batch_statistics():
+            return [self.gradient(*batch), *(cast(Tensor, weight.grad) for weight in self.weights)]
 
     def turn(self, number: int) -> None:
         """Runs the whole recipe, for a network that trains a little between a method's steps."""
@@ -102,11 +111,15 @@ class Trainer(Stateful):
         augmented = self.augment(inputs, stream / "augment")
         return mix(augmented, labels, self.network.head.out_features, self.recipe, stream / "mix")
 
-    def gradient(self, inputs: Tensor, labels: Tensor, index: int) -> Tensor:
-        """Leaves it in the weights' `grad`, and returns the loss."""
-        return backpropagate(self.losses(inputs, labels, index), self.weights)
+    def extras(self, index: int) -> list[Tensor]:
+        """Whatever else `losses` takes."""
+        return []
 
-    def losses(self, inputs: Tensor, labels: Tensor, index: int) -> Iterator[Tensor]:
+    def gradient(self, inputs: Tensor, labels: Tensor, *extras: Tensor) -> Tensor:
+        """Leaves it in the weights' `grad`, and returns the loss."""
+        return backpropagate(self.losses(inputs, labels, *extras), self.weights)
+
+    def losses(self, inputs: Tensor, labels: Tensor, *extras: Tensor) -> Iterator[Tensor]:
         """Terms that add up to the batch's loss."""
         classes = labels if labels.ndim == 1 else labels.argmax(1)
         for part in chunks(len(labels), self.network.images_per_pass):

@@ -63,7 +63,7 @@ def test_the_unlabelled_loss_ramps_up_beside_the_labelled_one_and_the_prior(clea
         + sum(1 / 3 * torch.log(1 / 3 / mean) for mean in p.mean(0))
     )
     assert_same_loss_and_gradient(
-        peer.losses(inputs, targets, (1 + epochs) * EPOCH_STEPS), plain, peer.weights
+        peer.losses(inputs, targets, *peer.extras((1 + epochs) * EPOCH_STEPS)), plain, peer.weights
     )
 
 
@@ -72,7 +72,9 @@ def test_the_warm_up_subtracts_the_entropy(cleaning):
     inputs, labels = peer.views(EPOCH_STEPS - 1)
     p = logits(peer.network, inputs).softmax(1)
     plain = F.nll_loss(p.log(), labels) + (p * p.log()).sum(1).mean()
-    assert_same_loss_and_gradient(peer.losses(inputs, labels, EPOCH_STEPS - 1), plain, peer.weights)
+    assert_same_loss_and_gradient(
+        peer.losses(inputs, labels, *peer.extras(EPOCH_STEPS - 1)), plain, peer.weights
+    )
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

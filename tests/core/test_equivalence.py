@@ -101,15 +101,15 @@ def test_guarded_training(name):
     trainer = Trainer(network, assembly.plan.recipe, assembly.real, STREAM, assembly.real_loss)
     inputs, labels = assembly.real.take(np.arange(7))
     plain = real_loss(partial(logits, network), inputs, labels, assembly)
-    assert_same_loss_and_gradient(trainer.losses(inputs, labels, 0), plain, trainer.weights)
+    assert_same_loss_and_gradient(trainer.losses(inputs, labels), plain, trainer.weights)
 
 
 def test_rdc_network_loss():
     learner = assemble(small_spec("dm", "rdc", noise={"kind": "symmetric", "rate": 0.3})).learner
     network, index = learner.network, 2 * learner.epoch_steps
-    golden, labels = learner.real.take(np.arange(7))
+    golden, labels = learner.real.take(np.arange(16))
     draw = (learner.stream / index / "leftovers").generator()
-    leftovers = learner.real.inputs(learner.leftovers[sample(draw, len(learner.leftovers), 7)])
+    leftovers = learner.real.inputs(learner.leftovers[sample(draw, len(learner.leftovers), 16)])
     share = max(beta := draw.beta(0.75, 0.75), 1 - beta)
 
     def sharpened(inputs):
@@ -123,7 +123,9 @@ def test_rdc_network_loss():
         + (sharpened(learner.shift(leftovers, learner.stream / index / "shift")) - guess).square().mean() / 16
         + sum(1 / 3 * torch.log(1 / 3 / mean) for mean in mixed.mean(0))
     )
-    assert_same_loss_and_gradient(learner.losses(golden, labels, index), plain, learner.weights)
+    assert_same_loss_and_gradient(
+        learner.losses(golden, labels, *learner.extras(index)), plain, learner.weights
+    )
 
 
 @pytest.mark.parametrize("graphs_fit", [True, False])

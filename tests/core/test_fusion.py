@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from decoct_core import placement
-from decoct_core.device import pick_device
+from decoct_core.device import GPU_SWITCH, pick_device
 from decoct_core.networks import fusion
 from decoct_core.networks.blueprint import Blueprint
 from decoct_core.networks.fusion import at_most, fastest_on
@@ -55,11 +55,18 @@ def test_pieces_agree_with_plain_passes_to_the_second_derivative():
 
 
 @pytest.mark.parametrize(
-    ("switch", "has_bfloat16", "expected"),
-    [("", True, "eager"), ("0", True, "eager"), ("1", False, "compiled"), ("1", True, "bfloat16")],
+    ("switch", "has_triton", "has_bfloat16", "expected"),
+    [
+        ("", True, True, "eager"),
+        ("0", True, True, "eager"),
+        ("1", False, True, "eager"),
+        ("1", True, False, "compiled"),
+        ("1", True, True, "bfloat16"),
+    ],
 )
-def test_a_gpu_compiles_only_when_asked(switch, has_bfloat16, expected, monkeypatch):
-    monkeypatch.setenv(fusion.GPU_SWITCH, switch)
+def test_a_gpu_compiles_only_when_asked_and_able(switch, has_triton, has_bfloat16, expected, monkeypatch):
+    monkeypatch.setenv(GPU_SWITCH, switch)
+    monkeypatch.setattr(fusion, "has_triton", lambda: has_triton)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: has_bfloat16)
     assert fastest_on(torch.device("cuda")) == expected
 

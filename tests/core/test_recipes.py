@@ -30,7 +30,7 @@ def test_a_student_of_dd_replays_the_steps_that_were_learnt():
     method, network = assembly.method(), assembly.blueprint.build(Stream(3))
     for index in range(method.steps):
         method.step(index)
-    unrolled = Unrolled(network, network.vector(), method.lesson, 4)
+    unrolled = Unrolled(network, network.vector(), method.lesson, 4, method.replay)
     student_of(run(spec, dataset), network).turn(0)
     assert_close(network.vector(), unrolled.end)
 
@@ -75,7 +75,7 @@ def test_every_view_gets_its_own_label_from_the_teacher():
         assert_close(labels, torch.cat([outcome.teacher(each[None]) for each in inputs]))
     inputs, labels = views[0]
     plain = F.kl_div((network(inputs) / 30).log_softmax(1), (labels / 30).softmax(1), reduction="batchmean")
-    assert_close(sum(student.losses(inputs, labels, 0)), plain)
+    assert_close(sum(student.losses(inputs, labels)), plain)
 
 
 def test_the_saved_teacher_is_the_one_that_the_images_were_recovered_from():

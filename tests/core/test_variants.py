@@ -45,7 +45,7 @@ def test_guards_options_follow_their_definitions(term, direction):
     assembly = assemble(small_spec("idm", guard={"term": term, "direction": direction}))
     trainer, batch = trainer_of(assembly), assembly.real.take(np.arange(5))
     plain = real_loss(partial(logits, trainer.network), *batch, assembly)
-    assert_same_loss_and_gradient(trainer.losses(*batch, 0), plain, trainer.weights)
+    assert_same_loss_and_gradient(trainer.losses(*batch), plain, trainer.weights)
 
 
 @pytest.mark.usefixtures("images_per_pass")
@@ -59,7 +59,7 @@ def test_under_batch_norm_guards_term_reads_the_running_statistics_and_leaves_th
     term = guard_term(frozen, inputs, labels, assembly.plan.guard, assembly.preprocess)
     plain = F.cross_entropy(logits(network, inputs, batch_norm), labels) + term
     with network.batch_statistics():
-        assert_left_the_same_gradient(trainer.gradient(inputs, labels, 0), plain, trainer.weights)
+        assert_left_the_same_gradient(trainer.gradient(inputs, labels), plain, trainer.weights)
     assert_close(running_statistics(network), statistics, **TIGHT)
 
 

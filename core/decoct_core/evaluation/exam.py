@@ -6,11 +6,13 @@ import torch
 from torch import Tensor
 
 from decoct_core.data.dataset import Split
-from decoct_core.device import chunks, upload
+from decoct_core.device import chunks, is_tuned_gpu, upload
 from decoct_core.evaluation.attacks import Assault
 from decoct_core.evaluation.classifier import Classifier
 from decoct_core.randomness import Stream, fixed_order
 from decoct_core.state import Stateful
+
+_GPU_IMAGES = 1000
 
 
 class Sitting(Stateful):
@@ -33,7 +35,7 @@ class Sitting(Stateful):
 class Exam(Sitting):
     """A trial on the clean images, and then each assault on those that are still standing."""
 
-    saved = ("passed", "distortion")
+    saved = ("passed", "distortion", "reached")
 
     def __init__(
         self,
@@ -47,12 +49,22 @@ class Exam(Sitting):
         super().__init__(classifier, scored, images, block_size, stream)
         self.names, self.assaults = list(assaults), list(assaults.values())
         self.steps *= 1 + len(assaults)
+        # A GPU attacks many images as soon as few, so there one step takes several blocks.
+        tuned = is_tuned_gpu(classifier.preprocess.mean.device)
+        self.together = -(-_GPU_IMAGES // block_size) if tuned else 1
+        self.reached = 0  # the first step whose work is not done
         self.passed = torch.zeros(len(self.rows), dtype=torch.int8)  # trials
         self.distortion = torch.zeros(len(self.rows))  # in ℓ₂, of the last assault that an image faced
 
     def step(self, index: int) -> Tensor:
         trial, number = divmod(index, len(self.blocks))
-        block = self.blocks[number]
+        if index >= self.reached:
+            blocks = self.blocks[number : number + self.together]
+            self._try(trial, slice(blocks[0].start, blocks[-1].stop), index)
+            self.reached = index + len(blocks)
+        return self.distortion.sum() * 0  # no loss, but NaN if an attack has met one
+
+    def _try(self, trial: int, block: slice, index: int) -> None:
         standing = block.start + (self.passed[block] == trial).nonzero()[:, 0]
         if len(standing):
             images, labels = self.images(standing)
@@ -62,7 +74,6 @@ class Exam(Sitting):
                 )
                 self.distortion[standing], images = (attacked - images).flatten(1).norm(dim=1).cpu(), attacked
             self.passed[standing] += self.classifier.is_right(images, labels).cpu()
-        return self.distortion.sum() * 0  # no loss, but NaN if an attack has met one
 
     def standing(self, assaults: int | None = None) -> Tensor:
         """The images that were right at first and after that many assaults, by default all."""

@@ -49,8 +49,11 @@ class PerturbedGradientMatching(Synthesis[AccDd]):
             name: each for name, each in weights.items() if each.ndim == 4
         } or weights  # an MLP has none
         augment, most = Augmenter("idc-cutout", **self.real.allowed), self.settings.synthetic_batch
+
+        def mismatch(synthetic: Tensor, real: Tensor, labels: Tensor) -> Tensor:
+            target = class_gradients(network, kernels, self.seams.real_loss, real, labels)
+            ours = class_gradients(network, kernels, plain_loss, synthetic, labels)
+            return torch.stack([(a - b).square().sum() for a, b in zip(target, ours, strict=True)]).sum()
+
         for group in self.pairs(network, augment, batch, stream, together=batch, most=most):
-            labels = group.labels[:, :1]
-            target = class_gradients(network, kernels, self.seams.real_loss, group.real, labels)
-            ours = class_gradients(network, kernels, plain_loss, group.synthetic, labels)
-            yield torch.stack([(a - b).square().sum() for a, b in zip(target, ours, strict=True)]).sum()
+            yield self.replay.loss(mismatch, group.synthetic, group.real, group.labels[:, :1])

@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 
 from decoct.settings.methods.gradients import AlongTraining
-from decoct_core.augment import Augmenter
 from decoct_core.losses import backpropagate, plain_loss
 from decoct_core.methods.gradients import class_gradients, matrices
 from decoct_core.methods.seams import Seams
@@ -32,9 +31,10 @@ class GradientMatching(Synthesis[Settings]):
 
     def __init__(self, settings: Settings, ipc: int, seams: Seams, stream: Stream) -> None:
         super().__init__(settings, ipc, seams, stream)
-        self.recipe = settings.network_recipe(self.real.allowed)
-        self.augment = Augmenter(self.recipe.augmentation, **self.real.allowed)
         self.network = deepcopy(self.networks.draw(stream / 0 / "network").network)
+        recipe = settings.network_recipe(self.real.allowed)  # without momentum, so its trainer has no state
+        self.trainer = Trainer(self.network, recipe, self.images.examples(), stream)
+        self.augment = self.trainer.augment
 
     def step(self, index: int) -> Tensor:
         stream = self.stream / index
@@ -45,7 +45,9 @@ class GradientMatching(Synthesis[Settings]):
                 )
         loss = self.descend(self.gradient(index, stream), stream)
         if (index + 1) % self.settings.steps_per_network:
-            Trainer(self.network, self.recipe, self.images.examples(), stream / "training").turn(0)
+            self.trainer.study(self.images.examples())
+            self.trainer.stream = stream / "training"
+            self.trainer.turn(0)
         else:
             drawn = self.networks.draw(self.stream / (index + 1) / "network")
             self.network.load_state_dict(drawn.network.state_dict())
@@ -56,10 +58,13 @@ class GradientMatching(Synthesis[Settings]):
 
     def losses(self, network: Network, stream: Stream) -> Iterator[Tensor]:
         weights, batch = matrices(network), self.settings.real_batch
+
+        def mismatch(synthetic: Tensor, real: Tensor, labels: Tensor) -> Tensor:
+            target = class_gradients(network, weights, self.seams.real_loss, real, labels)
+            return distance(target, class_gradients(network, weights, plain_loss, synthetic, labels))
+
         for group in self.pairs(network, self.augment, batch, stream, together=batch):
-            labels = group.labels[:, :1]
-            target = class_gradients(network, weights, self.seams.real_loss, group.real, labels)
-            yield distance(target, class_gradients(network, weights, plain_loss, group.synthetic, labels))
+            yield self.replay.loss(mismatch, group.synthetic, group.real, group.labels[:, :1])
 
 
 def distance(real: Sequence[Tensor], synthetic: Sequence[Tensor]) -> Tensor:

@@ -44,7 +44,7 @@ class DatasetDistillation(Synthesis[Dd]):
         return self.descend(self.gradient(self.networks.draw(stream / "network").network, stream), stream)
 
     def gradient(self, network: Network, stream: Stream) -> Tensor:
-        unrolled = Unrolled(network, network.vector(), self.lesson, len(self.raw_step_sizes))
+        unrolled = Unrolled(network, network.vector(), self.lesson, len(self.raw_step_sizes), self.replay)
         inputs, labels = self.real.batch(stream / "real", self.settings.real_images)
 
         def real_losses(weights: Tensor) -> Iterator[Tensor]:

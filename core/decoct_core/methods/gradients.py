@@ -24,8 +24,10 @@ def class_gradients(
     They are differentiable if the inputs are.
     """
     labels = labels.expand(inputs.shape[:2])
-    if len(inputs) == 1:  # no need for vmap, and plain autograd has the faster CPU kernels
-        return [each[None] for each in mean_gradient(network, weights, loss, inputs[0], labels[0])]
+    # vmap has slower kernels than plain autograd, and cannot use compiled passes.
+    if len(inputs) == 1 or (network.arithmetic != "eager" and not inputs.requires_grad):
+        classes = [mean_gradient(network, weights, loss, *each) for each in zip(inputs, labels, strict=True)]
+        return [torch.stack(each) for each in zip(*classes, strict=True)]
     constants = {name: weight.detach() for name, weight in network.named_parameters()}
 
     @at_most("eager")

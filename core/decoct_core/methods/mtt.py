@@ -59,7 +59,7 @@ class TrajectoryMatching(Synthesis[Settings]):
         """The loss, the student's steps, and the loss's gradient at their end."""
         start, target = self.experts.segment(stream / "expert", start_bound, self.settings.matched_epochs)
         network, steps = self.experts.network, self.settings.student_steps
-        unrolled = Unrolled(network, start, lambda index: self.lesson(index, stream), steps)
+        unrolled = Unrolled(network, start, lambda index: self.lesson(index, stream), steps, self.replay)
         miss, distance = unrolled.end - target, (start - target).square().sum().clamp(min=1e-12)
         return miss.square().sum() / distance, unrolled, 2 * miss / distance
 

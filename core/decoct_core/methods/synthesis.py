@@ -17,6 +17,7 @@ from decoct_core.networks.sources import Fresh, Networks
 from decoct_core.networks.workshop import Workshop
 from decoct_core.optimizers import cosine, set_rate
 from decoct_core.randomness import Stream, sample
+from decoct_core.replay import Replay
 from decoct_core.state import Stateful
 
 Settings = TypeVar("Settings", bound=base.Synthesis)
@@ -42,7 +43,7 @@ class Synthesis(Stateful, Generic[Settings]):
 
     def __init__(self, settings: Settings, ipc: int, seams: Seams, stream: Stream) -> None:
         self.settings, self.seams, self.stream, self.steps = settings, seams, stream, settings.steps
-        self.real, self.networks = seams.real, seams.networks
+        self.real, self.networks, self.replay = seams.real, seams.networks, Replay()
         self.images = SyntheticImages(self.real, settings, ipc, stream / "start", self.learns_in_pixels)
         self.optimizer = self.make_optimizer()
         self.optimizers = [self.optimizer]  # a method adds those of whatever else it learns

@@ -5,15 +5,16 @@ adjoint v = ∂loss/∂θ through it: θ′ = θ − η·g(θ, x, y) gives every
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
 
-from decoct_core.losses import in_passes, plain_loss
+from decoct_core.losses import backpropagate, in_passes, plain_loss
 from decoct_core.networks.network import Network
+from decoct_core.replay import Replay
 
 # Beyond this, only some steps' weights are kept, and the others are recomputed from them.
 _KEPT_BYTES = 256 << 20
@@ -30,8 +31,10 @@ class Lesson(NamedTuple):
 class Unrolled:
     """Takes the steps from `start`. `lesson` must give the same for a step whenever it is asked."""
 
-    def __init__(self, network: Network, start: Tensor, lesson: Callable[[int], Lesson], steps: int) -> None:
-        self.network, self.lesson, self.steps = network, lesson, steps
+    def __init__(
+        self, network: Network, start: Tensor, lesson: Callable[[int], Lesson], steps: int, replay: Replay
+    ) -> None:
+        self.network, self.lesson, self.steps, self.replay = network, lesson, steps, replay
         self.stride = -(-steps // max(1, _KEPT_BYTES // start.nbytes))
         self.kept, self.end = [], start
         for index in range(steps):
@@ -50,22 +53,31 @@ class Unrolled:
     def _step(self, weights: Tensor, index: int) -> Tensor:
         with torch.no_grad():
             lesson = self.lesson(index)
-        gradient = sum(self._gradients(weights.detach().requires_grad_(), lesson, differentiable=False))
-        return weights - lesson.step_size.detach() * gradient
+        return weights - lesson.step_size.detach() * self.replay(self._gradient, weights, *lesson[:2])[0]
+
+    def _gradient(self, weights: Tensor, inputs: Tensor, labels: Tensor) -> list[Tensor]:
+        shares = self._gradients(weights.detach().requires_grad_(), inputs, labels, differentiable=False)
+        return [reduce(torch.add, shares)]
 
     def _step_back(self, weights: Tensor, index: int, adjoint: Tensor) -> Tensor:
-        lesson, weights = self.lesson(index), weights.detach().requires_grad_()
-        held = Lesson(*(each.detach().requires_grad_(each.requires_grad) for each in lesson))
-        leaves = [each for each in held if each.requires_grad]
-        for gradient in self._gradients(weights, held, differentiable=True):
-            (-held.step_size * (gradient @ adjoint)).backward(inputs=[weights, *leaves])
-        torch.autograd.backward(
-            [each for each in lesson if each.requires_grad], [each.grad for each in leaves]
-        )
-        assert weights.grad is not None
-        return adjoint + weights.grad
+        lesson = self.lesson(index)
+        change, *slopes = self.replay(self._slopes, adjoint, weights, *(each.detach() for each in lesson))
+        sloped = zip(filter(torch.is_floating_point, lesson), slopes, strict=True)
+        learnt, gradients = zip(*(pair for pair in sloped if pair[0].requires_grad), strict=True)
+        torch.autograd.backward(learnt, gradients)
+        return adjoint + change
 
-    def _gradients(self, weights: Tensor, lesson: Lesson, differentiable: bool) -> Iterator[Tensor]:
+    def _slopes(self, adjoint: Tensor, *tensors: Tensor) -> list[Tensor]:
+        """Of −η·g·v, in the weights and in all of the lesson but hard labels."""
+        held = [each.detach().requires_grad_(each.is_floating_point()) for each in tensors]
+        (weights, inputs, labels, step_size), leaves = held, [each for each in held if each.requires_grad]
+        shares = self._gradients(weights, inputs, labels, differentiable=True)
+        backpropagate((-step_size * (gradient @ adjoint) for gradient in shares), leaves)
+        return [cast(Tensor, each.grad) for each in leaves]
+
+    def _gradients(
+        self, weights: Tensor, inputs: Tensor, labels: Tensor, differentiable: bool
+    ) -> Iterator[Tensor]:
         """Each pass's share of the step's gradient."""
 
         def model(inputs: Tensor) -> Tensor:
@@ -73,7 +85,5 @@ class Unrolled:
 
         gradient = partial(torch.autograd.grad, inputs=weights, create_graph=differentiable)
         with self.network.batch_statistics():
-            for loss in in_passes(
-                plain_loss, model, lesson.inputs, lesson.labels, self.network.images_per_pass
-            ):
+            for loss in in_passes(plain_loss, model, inputs, labels, self.network.images_per_pass):
                 yield gradient(loss)[0]

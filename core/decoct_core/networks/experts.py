@@ -63,11 +63,11 @@ class Experts(Fresh):
 class SharpnessAware(Trainer):
     """Steps along the gradient at a nearby worse point, less some of the plain gradient across it."""
 
-    def gradient(self, inputs: Tensor, labels: Tensor, index: int) -> Tensor:
-        loss, plain = super().gradient(inputs, labels, index), self._take_gradient()
+    def gradient(self, inputs: Tensor, labels: Tensor, *extras: Tensor) -> Tensor:
+        loss, plain = super().gradient(inputs, labels), self._take_gradient()
         before, statistics = _joined(self.weights).detach(), [each.clone() for each in self.network.buffers()]
         self._set_weights(before + _SHARPNESS_RADIUS * before**2 * plain / _length(before * plain))
-        super().gradient(inputs, labels, index)
+        super().gradient(inputs, labels)
         nearby = self._take_gradient()
         self._set_weights(before)
         for buffer, kept in zip(self.network.buffers(), statistics, strict=True):
@@ -80,7 +80,7 @@ class SharpnessAware(Trainer):
 
     def _take_gradient(self) -> Tensor:
         gradient = _joined([weight.grad for weight in self.weights if weight.grad is not None])
-        self.optimizer.zero_grad()
+        self.network.zero_grad()
         return gradient
 
     @torch.no_grad()

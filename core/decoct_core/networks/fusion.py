@@ -6,7 +6,7 @@ convolutions are compiled, each with its derivatives. `vmap` needs `at_most("eag
 """
 
 import logging
-import os
+import shutil
 import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,8 +17,10 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import torch
 from torch import Tensor
+from torch.utils._triton import has_triton
 
 from decoct.plan import Arithmetic
+from decoct_core.device import is_tuned_gpu
 
 if TYPE_CHECKING:
     from decoct_core.networks.network import Network
@@ -26,8 +28,6 @@ if TYPE_CHECKING:
 Some = TypeVar("Some", bound="Network")
 Ceiling = Arithmetic | Literal["piecewise"]
 Kind = TypeVar("Kind", bound=Ceiling)
-
-GPU_SWITCH = "DECOCT_COMPILE_ON_GPU"  # off until `make test-gpu` has passed on one
 
 _ORDER = ("eager", "piecewise", "compiled", "bfloat16")
 _MOST_VARIANTS = 64  # of one function: for each network's size, precision and kind of gradient
@@ -41,20 +41,21 @@ def least(*kinds: Kind) -> Kind:
 
 
 def fastest_on(device: torch.device) -> Arithmetic:
-    if device.type == "cuda" and os.environ.get(GPU_SWITCH) == "1":
-        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "compiled"
-    if device.type != "cpu" or not _can_compile():
-        return "eager"
-    return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "compiled"
+    if Path(sysconfig.get_path("include"), "Python.h").exists():
+        if is_tuned_gpu(device) and has_triton() and shutil.which("gcc"):
+            return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "compiled"
+        if device.type == "cpu" and _compiles_for_the_cpu():
+            return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "compiled"
+    return "eager"
 
 
-def _can_compile() -> bool:
+def _compiles_for_the_cpu() -> bool:
     from torch._inductor import cpu_vec_isa, exc  # which takes a second
 
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # it misses a CUDA runtime
     # It builds and loads a small library, as it would before any compiling, and remembers the answer.
     with suppress(exc.InvalidCxxCompiler):
-        return Path(sysconfig.get_path("include"), "Python.h").exists() and bool(cpu_vec_isa.pick_vec_isa())
+        return bool(cpu_vec_isa.pick_vec_isa())
     return False
 
 

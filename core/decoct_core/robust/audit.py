@@ -37,11 +37,14 @@ class Auditor(Trainer):
         self.emphasis = upload(1 / (len(real.classes) * prior).clip(min=1 / _MOST_EMPHASIS), real.device)
         self.first_vote = recipe.length // 2 * (self.steps // recipe.length)
 
-    def losses(self, inputs: Tensor, labels: Tensor, index: int) -> Iterator[Tensor]:
-        rows = upload(self.batch(index), inputs.device)
+    def extras(self, index: int) -> list[Tensor]:
+        """The batch's rows, once they get votes."""
+        return [upload(self.batch(index), self.network.device)] if index >= self.first_vote else []
+
+    def losses(self, inputs: Tensor, labels: Tensor, *extras: Tensor) -> Iterator[Tensor]:
         for part in chunks(len(labels), self.network.images_per_pass):
             logits = self.network(inputs[part])
-            if index >= self.first_vote:
+            for rows in extras:
                 self.votes[rows[part]] += logits.detach().softmax(1)
             yield F.cross_entropy(logits, labels[part], self.emphasis, reduction="sum") / len(labels)
 

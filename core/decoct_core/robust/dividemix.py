@@ -69,18 +69,23 @@ class Peer(Trainer):
         partners, share = upload(draw.permutation(len(inputs)), real.device), larger_share(draw, _MIX_BETA)
         return torch.lerp(inputs[partners], inputs, share), torch.lerp(targets[partners], targets, share)
 
-    def losses(self, inputs: Tensor, labels: Tensor, index: int) -> Iterator[Tensor]:
-        settings, logits = self.settings, self.network.for_joint_loss(self.network, inputs)
+    def extras(self, index: int) -> list[Tensor]:
+        """After the warm-up: the weight of the unlabelled images' loss."""
         if self._warming_up(index):
+            return []
+        risen = ramp(index / self.epoch_steps - self.settings.warmup_epochs, _RAMP_EPOCHS)
+        return [torch.full((), self.settings.unlabelled_weight * risen, device=self.real.device)]
+
+    def losses(self, inputs: Tensor, labels: Tensor, *extras: Tensor) -> Iterator[Tensor]:
+        settings, logits = self.settings, self.network.for_joint_loss(self.network, inputs)
+        if not extras:
             entropy = F.cross_entropy(logits, logits.softmax(1))
             yield F.cross_entropy(logits, labels) - settings.entropy_weight * entropy
             return
         labelled = _VIEWS * settings.batch
         loss = F.cross_entropy(logits[:labelled], labels[:labelled]) + prior_loss(logits, self.prior)
         if len(logits) > labelled:
-            weight = settings.unlabelled_weight * ramp(
-                index / self.epoch_steps - settings.warmup_epochs, _RAMP_EPOCHS
-            )
+            (weight,) = extras
             loss = loss + weight * F.mse_loss(logits[labelled:].softmax(1), labels[labelled:])
         yield loss
 

@@ -69,27 +69,40 @@ class Learner(Trainer):
             sample((self.stream / index / "batch").generator(), len(self.real), self.recipe.batch)
         )
 
-    def losses(self, inputs: Tensor, labels: Tensor, index: int) -> Iterator[Tensor]:
-        yield from super().losses(inputs, labels, index)
-        if self.sortings:
-            yield self.semi_supervised_loss(inputs, labels, index)
-
-    def semi_supervised_loss(self, golden: Tensor, labels: Tensor, index: int) -> Tensor:
+    def extras(self, index: int) -> list[Tensor]:
+        """Once it has sorted: the arguments of `semi_supervised_loss`."""
+        if not self.sortings:
+            return []
         settings, stream = self.settings, self.stream / index
-        if not len(self.leftovers):
+        draw, count = (stream / "leftovers").generator(), self.recipe.batch if len(self.leftovers) else 0
+        leftovers = self.real.inputs(self.leftovers[sample(draw, len(self.leftovers), count)])
+        shifted = self.shift(leftovers, stream / "shift") if settings.unlabelled_weight else leftovers
+        risen = ramp(index % self.steps / self.epoch_steps - settings.warmup_epochs, settings.ramp_epochs)
+        return [
+            leftovers,
+            shifted,
+            *upload(np.array([larger_share(draw, _MIX_BETA), risen]), self.real.device),
+        ]
+
+    def losses(self, inputs: Tensor, labels: Tensor, *extras: Tensor) -> Iterator[Tensor]:
+        yield from super().losses(inputs, labels)
+        if extras:
+            yield self.semi_supervised_loss(inputs, labels, *extras)
+
+    def semi_supervised_loss(
+        self, golden: Tensor, labels: Tensor, leftovers: Tensor, shifted: Tensor, share: Tensor, risen: Tensor
+    ) -> Tensor:
+        settings = self.settings
+        if not len(leftovers):
             return settings.prior_weight * prior_loss(self._logits(golden), self.prior)
 
-        draw = (stream / "leftovers").generator()
-        leftovers = self.real.inputs(self.leftovers[sample(draw, len(self.leftovers), len(golden))])
         with torch.no_grad():
             guess = sharpened(self._logits(leftovers).softmax(1))
-        share = larger_share(draw, _MIX_BETA)
         logits = self._logits(torch.lerp(leftovers, golden, share))
         loss = share * F.cross_entropy(logits, labels) + (1 - share) * F.cross_entropy(logits, guess)
         loss = loss + settings.prior_weight * prior_loss(logits, self.prior)
         if settings.unlabelled_weight:
-            risen = ramp(index % self.steps / self.epoch_steps - settings.warmup_epochs, settings.ramp_epochs)
-            again = sharpened(self._logits(self.shift(leftovers, stream / "shift")).softmax(1))
+            again = sharpened(self._logits(shifted).softmax(1))
             loss = loss + settings.unlabelled_weight * risen * F.mse_loss(again, guess)
         return loss
 
