@@ -11,19 +11,19 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import httpx
 import psycopg
 import redis
 
-Value = TypeVar("Value")
-
 DECOCT = str(Path(sys.executable).with_name("decoct"))
 TOKEN = "the-token-of-the-administrator"
 
 
-def eventually(condition: Callable[[], Value | None], seconds: float = 90, pause: float = 0.05) -> Value:
+def eventually[Value](
+    condition: Callable[[], Value | None], seconds: float = 90, pause: float = 0.05
+) -> Value:
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
         with suppress(httpx.TransportError, psycopg.OperationalError, redis.ConnectionError):

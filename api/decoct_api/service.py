@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass, field
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -13,11 +13,9 @@ from decoct.spec import JobSpec
 from decoct_store.broker import Broker
 from decoct_store.store import Store, View
 
-Seen = TypeVar("Seen", bound=View)
-
 
 @dataclass(frozen=True)
-class Service(Generic[Seen]):
+class Service[Seen: View]:
     store: Seen
     broker: Broker
     new_work: threading.Event = field(default_factory=threading.Event)

@@ -82,7 +82,7 @@ class Parts:
             return loss, torch.autograd.grad(loss, inputs, create_graph=True)[0]
 
         loss, slope = loss_and_slope(inputs)
-        _, further = loss_and_slope(inputs + guard.step * F.normalize(slope, dim=(1, 2, 3)))  # type: ignore[arg-type]
+        _, further = loss_and_slope(inputs + guard.step * F.normalize(slope, dim=(1, 2, 3)))
         term: Tensor = (further - slope).flatten(1).norm(dim=1).sum()
         return loss + guard.weight * term
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
+lazy from collections import Counter
 
 import typer
 
@@ -9,6 +10,7 @@ import decoct
 from decoct.errors import DecoctError
 from decoct_cli.output import AsJson, print_json, say, say_estimate
 from decoct_cli.spec_options import Settings, apply_settings, read_json
+lazy from decoct.comparison import ROW_SEPARATOR, cells, parse_comparison
 
 
 def compare(
@@ -50,11 +52,7 @@ def compare(
         raise DecoctError(f"{missing} of {len(cells)} jobs gave no result; the table's notes say why")
 
 
-def _estimate(client: "decoct.Client", spec: dict[str, Any]) -> None:
-    from collections import Counter
-
-    from decoct.comparison import ROW_SEPARATOR, cells, parse_comparison
-
+def _estimate(client: decoct.Client, spec: dict[str, Any]) -> None:
     total: Counter[str] = Counter()
     combinations = cells(parse_comparison(spec))
     for cell in combinations:

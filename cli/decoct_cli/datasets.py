@@ -1,16 +1,14 @@
 """`decoct datasets`: your own images on a running service."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import decoct
 from decoct_cli.output import AsJson, print_import, print_json, say
 from decoct_cli.spec_options import Size
-
-if TYPE_CHECKING:
-    from decoct.imported import ImportedDataset
+lazy from decoct.imported import ImportedDataset
 
 app = typer.Typer(invoke_without_command=True)
 
@@ -82,7 +80,7 @@ def delete(name: Name) -> None:
     decoct.Client().delete_dataset(name)
 
 
-def _show(dataset: "ImportedDataset", as_json: bool) -> None:
+def _show(dataset: ImportedDataset, as_json: bool) -> None:
     if as_json:
         print_json(dataset.state.model_dump(mode="json"))
     elif dataset.report:
@@ -91,7 +89,7 @@ def _show(dataset: "ImportedDataset", as_json: bool) -> None:
         typer.echo(_line(dataset))
 
 
-def _line(dataset: "ImportedDataset") -> str:
+def _line(dataset: ImportedDataset) -> str:
     report, note = dataset.report, dataset.state.error or ""
     if report:
         note = (

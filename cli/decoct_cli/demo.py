@@ -12,6 +12,9 @@ import typer
 
 import decoct
 from decoct_cli.output import print_reports, say
+lazy from decoct.home import LocalService
+lazy from decoct_cli.service import serve
+lazy from decoct_worker.lifeline import spawn, stop_with_parent
 
 _NOISY_DIGITS = {
     "dataset": "digits",
@@ -38,11 +41,8 @@ def demo(
 
 
 @contextmanager
-def _throwaway_service() -> Iterator["decoct.Client"]:
+def _throwaway_service() -> Iterator[decoct.Client]:
     """It shares nothing with a service that the environment may name."""
-    from decoct.home import LocalService
-    from decoct_worker.lifeline import spawn
-
     environment = {name: value for name, value in os.environ.items() if not name.startswith("DECOCT_")}
     with tempfile.TemporaryDirectory(prefix="decoct-demo-") as folder:
         environment |= {"DECOCT_HOME": folder, "DECOCT_LOG_LEVEL": "warning", "CUDA_VISIBLE_DEVICES": ""}
@@ -56,8 +56,5 @@ def _throwaway_service() -> Iterator["decoct.Client"]:
 
 
 if __name__ == "__main__":  # the throwaway service
-    from decoct_cli.service import serve
-    from decoct_worker.lifeline import stop_with_parent
-
     stop_with_parent()
     serve(port=0)

@@ -7,6 +7,8 @@ import typer
 
 from decoct.errors import DecoctError
 from decoct_cli.output import Overwrite, say
+lazy from decoct.artifact import set_file
+lazy from decoct_report.image_folder import write_image_folder
 
 
 def export(
@@ -15,9 +17,6 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a set as a zip of class folders of PNG files, for torchvision's ImageFolder."""
-    from decoct.artifact import set_file
-    from decoct_report.image_folder import write_image_folder
-
     if out.exists() and (not overwrite or out.samefile(set_file(source))):
         raise DecoctError(
             f"{out} exists; choose another --out" + ("" if overwrite else ", or pass --overwrite")

@@ -2,7 +2,7 @@
 
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,9 +10,9 @@ import decoct
 from decoct.patch import as_object
 from decoct_cli.output import AsJson, Overwrite, print_json, print_reports, say, say_estimate
 from decoct_cli.spec_options import Spec, takes_spec
-
-if TYPE_CHECKING:
-    from decoct.job import Job
+lazy from decoct.job import Job
+lazy from decoct.plan import label_of
+lazy from decoct.progress_bar import time_left
 
 app = typer.Typer(invoke_without_command=True)
 
@@ -107,14 +107,14 @@ def delete(job_id: JobId) -> None:
     decoct.Client().job(job_id).delete()
 
 
-def _follow(job: "Job", out: Path | None, overwrite: bool) -> None:
+def _follow(job: Job, out: Path | None, overwrite: bool) -> None:
     job.wait()
     if out:
         job.download(out, overwrite=overwrite)
         say(f"The files are in {out}")
 
 
-def _show(job: "Job", as_json: bool) -> None:
+def _show(job: Job, as_json: bool) -> None:
     if as_json:
         print_json(job.state.model_dump(mode="json"))
         return
@@ -123,10 +123,7 @@ def _show(job: "Job", as_json: bool) -> None:
         print_reports(job.report)
 
 
-def _line(job: "Job") -> str:
-    from decoct.plan import label_of
-    from decoct.progress_bar import time_left
-
+def _line(job: Job) -> str:
     plan, progress, note = job.state.plan, job.state.progress, job.error or job.state.waiting or ""
     if job.status == "running" and progress:
         stage = f"{progress.stage} {progress.done / progress.total:.0%}"

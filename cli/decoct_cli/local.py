@@ -15,11 +15,12 @@ from decoct.progress_bar import progress_bar
 from decoct.resources import Progress
 from decoct.settings.source import Source
 from decoct_cli.output import print_import, say
+lazy from decoct.setfile import describe
+lazy from decoct_core.importing.importer import import_dataset
+lazy from decoct_report.preview import write_sample
 
 
 def find_source(name: str) -> Source:
-    from decoct.setfile import describe
-
     if not (file := set_file(Path(name))).is_file():
         raise DecoctError(f"there is no file {file}")
     return describe(file, str(file), file.name)
@@ -63,9 +64,6 @@ class LocalImport:
         )
 
     def _import(self, source: Path, folder: Path) -> None:
-        from decoct_core.importing.importer import import_dataset
-        from decoct_report.preview import write_sample
-
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch, progress_bar() as show:
 

@@ -1,15 +1,13 @@
 """`decoct tokens` and `decoct users`."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import decoct
 from decoct_cli.output import AsJson, print_json, say
 from decoct_cli.spec_options import Settings, apply_settings
-
-if TYPE_CHECKING:
-    from decoct.resources import UserState
+lazy from decoct.resources import UserState
 
 tokens = typer.Typer(invoke_without_command=True)
 users = typer.Typer(invoke_without_command=True)
@@ -59,7 +57,7 @@ def limit(user: str, settings: Settings = None, as_json: AsJson = False) -> None
     _show([decoct.Client().people.limit(user, **limits)], as_json)
 
 
-def _show(listed: "list[UserState]", as_json: bool) -> None:
+def _show(listed: list[UserState], as_json: bool) -> None:
     def against(used: float, most: float | None, unit: str) -> str:
         return f"{used:,.1f}".removesuffix(".0") + ("" if most is None else f" of {most:,g}") + f" {unit}"
 

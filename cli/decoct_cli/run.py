@@ -4,17 +4,30 @@ import shutil
 import signal
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy from filelock import FileLock, Timeout
+lazy from pydantic import ValidationError
 
 from decoct.errors import DecoctError
 from decoct_cli.output import AsJson, Overwrite, print_json, print_reports, say, say_estimate
 from decoct_cli.spec_options import Size, Spec, takes_spec
-
-if TYPE_CHECKING:
-    from decoct.plan import AnyPlan
-    from decoct.report import Report
+lazy from decoct.artifact import CONDENSED_FILE
+lazy from decoct.budget import foreseen
+lazy from decoct.estimate import estimate
+lazy from decoct.home import home
+lazy from decoct.plan import AnyPlan, ScoringPlan, read_plan
+lazy from decoct.planner import make_plan
+lazy from decoct.progress_bar import progress_bar
+lazy from decoct.report import LABELS_FILE, REPORT_FILE, Report
+lazy from decoct.spec import parse
+lazy from decoct_cli.local import LocalImport, find_source
+lazy from decoct_core import pipeline
+lazy from decoct_core.data.library import Library
+lazy from decoct_core.host import FolderShelf, Host, Stopped
+lazy from decoct_core.loop import digest
+lazy from decoct_report.files import AUDIT_PAGE, RESULT_FILES, write_files
 
 _CHECKPOINTS = ".checkpoints"
 
@@ -29,12 +42,6 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a job here, with no service. Run again, it resumes."""
-    from decoct.budget import foreseen
-    from decoct.estimate import estimate
-    from decoct.planner import make_plan
-    from decoct.spec import parse
-    from decoct_cli.local import LocalImport, find_source
-
     plan = make_plan(parse(spec), own := LocalImport(size, out), find_source)
     if size and not own.folder:
         raise DecoctError("--size is for your own images; a built-in data set keeps its size")
@@ -56,45 +63,24 @@ def run(
 
 def _holds_users_table(out: Path) -> bool:
     """Such a file must not pass for an earlier result, which --overwrite removes."""
-    from decoct.report import LABELS_FILE
-    from decoct_report.files import AUDIT_PAGE
-
     return (out / LABELS_FILE).exists() and not (out / AUDIT_PAGE).exists()
 
 
-def _earlier_result(plan: "AnyPlan", out: Path) -> "Report | None":
+def _earlier_result(plan: AnyPlan, out: Path) -> Report | None:
     """This plan's finished result. Anything else that is there must not be lost by accident."""
-    from pydantic import ValidationError
-
-    from decoct.artifact import CONDENSED_FILE
-    from decoct.plan import read_plan
-    from decoct.report import REPORT_FILE, Report
-    from decoct_report.files import RESULT_FILES
-
     if not any((out / name).exists() for name in RESULT_FILES):
         return None
     try:
         report = Report.model_validate_json((out / REPORT_FILE).read_bytes())
         same = read_plan(report.plan).anywhere() == plan.anywhere()
-    except (FileNotFoundError, ValidationError):
+    except FileNotFoundError, ValidationError:
         same = False
     if not same:
         raise DecoctError(f"{out} holds another result; choose another --out, or pass --overwrite")
     return report if (out / CONDENSED_FILE).exists() or report.set_bytes == 0 else None
 
 
-def _run(plan: "AnyPlan", imported: Path | None, out: Path) -> "Report":
-    from filelock import FileLock, Timeout
-
-    from decoct.home import home
-    from decoct.plan import ScoringPlan
-    from decoct.progress_bar import progress_bar
-    from decoct_core import pipeline
-    from decoct_core.data.library import Library
-    from decoct_core.host import FolderShelf, Host, Stopped
-    from decoct_core.loop import digest
-    from decoct_report.files import RESULT_FILES, write_files
-
+def _run(plan: AnyPlan, imported: Path | None, out: Path) -> Report:
     source = Path(plan.source.name) if isinstance(plan, ScoringPlan) and plan.source else None
     if source and source.resolve().parent == out.resolve() and source.name in RESULT_FILES:
         raise DecoctError(f"The results would replace the source, {source}; choose another --out")

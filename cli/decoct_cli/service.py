@@ -4,8 +4,16 @@ from pathlib import Path
 from typing import Annotated
 
 from typer import Option
+lazy from filelock import FileLock, Timeout
 
 from decoct.errors import DecoctError
+lazy from decoct.home import home
+lazy from decoct_api.server import Tls, listen, serve_api
+lazy from decoct_store.broker import Broker
+lazy from decoct_store.settings import embedded_queue, read_settings
+lazy from decoct_store.store import Store
+lazy from decoct_worker.app import work
+lazy from decoct_worker.lifeline import companion
 
 Host = Annotated[str, Option(help="The address to listen on.")]
 Port = Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")]
@@ -13,15 +21,6 @@ Port = Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")]
 
 def serve(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     """Run the API and a worker: on SQLite and a local folder, unless the environment says otherwise."""
-    from filelock import FileLock, Timeout
-
-    from decoct.home import home
-    from decoct_api.server import listen, serve_api
-    from decoct_store.broker import Broker
-    from decoct_store.settings import embedded_queue, read_settings
-    from decoct_store.store import Store
-    from decoct_worker.lifeline import companion
-
     settings = read_settings()
     store = Store(settings)
     try:
@@ -46,9 +45,6 @@ def api(
     ] = None,
 ) -> None:
     """Run the API alone."""
-    from decoct_api.server import Tls, listen, serve_api
-    from decoct_store.settings import read_settings
-
     if tls_key and not tls_certificate:
         raise DecoctError("--tls-key needs --tls-certificate")
     tls = Tls(tls_certificate, tls_key or tls_certificate) if tls_certificate else None
@@ -58,7 +54,4 @@ def api(
 
 def worker() -> None:
     """Run a worker alone, with a slot for each visible GPU, or one on the CPU."""
-    from decoct_store.settings import read_settings
-    from decoct_worker.app import work
-
     work(read_settings())

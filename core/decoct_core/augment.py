@@ -32,11 +32,11 @@ class Transform:
     hole: NDArray[Any]  # G×2×2: for rows and columns, the first index and the one past the last
 
     @classmethod
-    def identity(cls, groups: int, size: Sequence[int]) -> "Transform":
+    def identity(cls, groups: int, size: Sequence[int]) -> Transform:
         colour, warp = np.tile(_SAME_COLOUR, (groups, 1)), np.tile(_NO_WARP, (groups, 1, 1))
         return cls((size[0], size[1]), colour, warp, np.zeros((groups, 2, 2), np.int64))
 
-    def __getitem__(self, groups: slice) -> "Transform":
+    def __getitem__(self, groups: slice) -> Transform:
         return Transform(self.size, self.colour[groups], self.warp[groups], self.hole[groups])
 
     def __call__(self, images: Tensor) -> Tensor:

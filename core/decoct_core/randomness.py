@@ -19,7 +19,7 @@ class Stream:
     seed: int
     path: tuple[int, ...] = ()
 
-    def __truediv__(self, name: str | int) -> "Stream":
+    def __truediv__(self, name: str | int) -> Stream:
         return Stream(self.seed, (*self.path, zlib.crc32(name.encode()) if isinstance(name, str) else name))
 
     def generator(self) -> np.random.Generator:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from decoct.artifact import CONDENSED_FILE, TEACHER_FILE
 from decoct.report import LABELS_FILE, REPORT_FILE, Report
+lazy from decoct_report.pages import audit_page, report_page
+lazy from decoct_report.preview import draw_preview
 
 PREVIEW_FILE = "preview.png"
 REPORT_PAGE = "report.html"
@@ -14,9 +16,6 @@ RESULT_FILES = (CONDENSED_FILE, TEACHER_FILE, PREVIEW_FILE, REPORT_PAGE, AUDIT_P
 
 def write_files(report: Report, folder: Path) -> list[Path]:
     """Returns all of a job's files, the set included."""
-    from decoct_report.pages import audit_page, report_page  # matplotlib is slow to import
-    from decoct_report.preview import draw_preview
-
     if (folder / CONDENSED_FILE).exists():
         draw_preview(folder / CONDENSED_FILE).save(folder / PREVIEW_FILE)
     if report.nearest or report.labels:

@@ -44,7 +44,7 @@ class ServiceError(DecoctError):
 class JobFailed(DecoctError):
     """The awaited job failed or was cancelled."""
 
-    def __init__(self, job: "Job") -> None:
+    def __init__(self, job: Job) -> None:
         super().__init__(f"Job {job.id} {f'failed: {job.error}' if job.error else 'was cancelled'}")
         self.job = job
 

@@ -22,10 +22,10 @@ class LocalService(BaseModel):
     pid: int | None
 
     @staticmethod
-    def read(folder: Path) -> "LocalService | None":
+    def read(folder: Path) -> LocalService | None:
         try:
             return LocalService.model_validate_json((folder / "service.json").read_bytes())
-        except (FileNotFoundError, ValidationError):  # the next start writes it anew
+        except FileNotFoundError, ValidationError:  # the next start writes it anew
             return None
 
     @property

@@ -8,6 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+lazy import numpy as np
+lazy from PIL import Image
+
 from decoct.errors import DecoctError
 from decoct.folders import walk
 
@@ -71,9 +74,6 @@ def label_table(labels: Mapping[str, str]) -> bytes:
 
 
 def _png(image: Any, number: int) -> bytes:
-    import numpy as np
-    from PIL import Image
-
     if not isinstance(image, Image.Image):
         pixels = np.asarray(image.detach().cpu() if hasattr(image, "detach") else image)
         if pixels.ndim == 3 and pixels.shape[0] <= 4 < pixels.shape[2]:

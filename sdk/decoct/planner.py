@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -22,7 +22,6 @@ from decoct.settings.relabel import DivideMix
 from decoct.settings.source import WHOLE, Source
 from decoct.spec import JobSpec, fault
 
-Group = TypeVar("Group", bound=Settings)
 # From a name to what is known of it. Each raises DecoctError where there is none.
 FindSource = Callable[[str], Source]
 FindDataset = Callable[[str], DatasetInfo]
@@ -186,7 +185,7 @@ def _blaming(field: str) -> Iterator[None]:
         raise SpecError(fault(error.errors()[0], [field])) from None
 
 
-def _settled(field: str, settings: Group, situation: Situation, **defaults: Any) -> Group:
+def _settled[Group: Settings](field: str, settings: Group, situation: Situation, **defaults: Any) -> Group:
     try:
         return settings.settled(situation, **defaults)
     except ValidationError as error:

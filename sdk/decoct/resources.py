@@ -3,11 +3,10 @@
 import hashlib
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Generic, Literal, Self, TypeVar, get_args
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, Field
 
-Item = TypeVar("Item")
 TableFormat = Literal["md", "csv", "tex"]
 TABLE_FORMATS: tuple[TableFormat, ...] = get_args(TableFormat)
 
@@ -145,6 +144,6 @@ class UserState(Limits, extra="ignore"):
     device_hours: float
 
 
-class Page(BaseModel, Generic[Item]):
+class Page[Item](BaseModel):
     items: list[Item]
     next: str | None = Field(description="The `cursor` of the following page; null on the last.")

@@ -4,13 +4,11 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
 
 from decoct.errors import DecoctError, Fault, ServiceError
-
-Result = TypeVar("Result")
 
 _PAUSES = (0.2, 0.5, 1, 2, 4)
 _PASSING_STATUSES = {502, 503, 504}
@@ -78,7 +76,7 @@ class Transport:
                 raise _refusal(response)
             yield response
 
-    def retrying(self, attempt: Callable[[], Result]) -> Result:
+    def retrying[Result](self, attempt: Callable[[], Result]) -> Result:
         """Rides out a restart of the service. The attempt must be safe to repeat."""
         pauses = iter(_PAUSES)
         while True:

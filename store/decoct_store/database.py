@@ -9,8 +9,10 @@ import sqlalchemy as sa
 from filelock import FileLock
 from pydantic_core import from_json
 from sqlalchemy.exc import ArgumentError, OperationalError
+lazy from alembic.util import CommandError
 
 from decoct.errors import DecoctError
+lazy from decoct_migrations import upgrade
 
 _TURN_LOCK = 0xDEC0C7
 _CLOCKS = {
@@ -25,7 +27,7 @@ class Database:
         try:
             backend = sa.make_url(url).get_backend_name()
             self.now = sa.literal_column(_CLOCKS[backend], sa.Double)
-        except (ArgumentError, ValueError, KeyError):
+        except ArgumentError, ValueError, KeyError:
             raise DecoctError("DECOCT_DATABASE_URL must be a postgresql:// or sqlite:/// URL") from None
         self._sqlite = backend == "sqlite"
         # A process that freezes inside a transaction must not keep its job's row locked.
@@ -91,10 +93,6 @@ class Database:
 
     def migrate(self) -> None:
         """Any number of processes may start at once."""
-        from alembic.util import CommandError  # slow to import, and a job's process never migrates
-
-        from decoct_migrations import upgrade
-
         try:
             if self._sqlite:
                 with FileLock(f"{self.engine.url.database}.lock"), self.writing() as connection:

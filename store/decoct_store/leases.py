@@ -29,7 +29,7 @@ class Leases:
     objects: Objects
     seconds: float
 
-    def claim(self, kind: str = "job") -> "Lease | None":
+    def claim(self, kind: str = "job") -> Lease | None:
         """The next job of the user with the fewest running, or among those, of whoever has waited longest."""
         theirs, now = (jobs.c.owner == users.c.name) & (jobs.c.kind == kind), self.database.now
         running = sa.select(sa.func.count()).where(theirs, jobs.c.status == "running").scalar_subquery()

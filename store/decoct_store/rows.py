@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.exc import IntegrityError
@@ -10,8 +10,6 @@ from sqlalchemy.exc import IntegrityError
 from decoct.errors import DecoctError
 from decoct.resources import Page
 from decoct_store.database import Database
-
-Item = TypeVar("Item")
 
 
 class NotFound(DecoctError):
@@ -50,7 +48,7 @@ def find(
     return row
 
 
-def page(
+def page[Item](
     connection: sa.Connection,
     table: sa.Table,
     item: Callable[[sa.RowMapping], Item],

@@ -57,7 +57,7 @@ class Sets:
         try:
             for file, key in self._locate(name)[1].items():
                 self.objects.download(key, folder / file)
-        except (NotFound, FileNotFoundError):
+        except NotFound, FileNotFoundError:
             raise DecoctError(f"The source {name} was deleted before this job could read it") from None
         return folder / CONDENSED_FILE
 

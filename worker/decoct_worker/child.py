@@ -102,7 +102,7 @@ def attempt(store: Store, lease: Lease, out: Path) -> None:
     except Stopped:
         log.info("Stopped at a checkpoint")
         lease.release()
-    except (torch.OutOfMemoryError, MemoryError):
+    except torch.OutOfMemoryError, MemoryError:
         lease.fail("The job ran out of memory; lower ipc or the network's width")
 
 

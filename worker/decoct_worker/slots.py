@@ -51,5 +51,5 @@ def visible_gpus() -> list[str]:
 def _ask_driver(*query: str) -> str:
     try:
         return subprocess.check_output(["nvidia-smi", *query, "--format=csv,noheader,nounits"], text=True)
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return ""

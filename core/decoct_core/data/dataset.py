@@ -22,7 +22,7 @@ class Split:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: Indices) -> "Split":
+    def __getitem__(self, rows: Indices) -> Split:
         shape = (len(rows), *self.images.shape[1:])
         if math.prod(shape) <= _LARGEST_COPY_BYTES:
             return Split(self.images[rows], self.labels[rows])

@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 import safetensors.numpy
 from filelock import FileLock
+lazy from torchvision.datasets.utils import download_and_extract_archive
 
 from decoct.datasets import DatasetInfo
 from decoct.errors import DecoctError
@@ -76,8 +77,6 @@ class Library:
         for folder in (place / name for place in places for name in published.folders):
             if folder.is_dir():
                 return folder
-        from torchvision.datasets.utils import download_and_extract_archive
-
         folder = self.downloads / published.folders[0]
         with self._lock(info), tempfile.TemporaryDirectory(dir=self.downloads) as scratch:
             if not folder.exists():

@@ -10,6 +10,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
+lazy import pyarrow.parquet
+lazy from sklearn.datasets import load_digits
+lazy from torchvision import datasets
 
 from decoct.datasets import DatasetInfo
 from decoct.errors import DecoctError
@@ -21,8 +24,6 @@ _DIGITS = list("0123456789")
 
 
 def read_digits(info: DatasetInfo) -> Dataset:
-    from sklearn.datasets import load_digits
-
     digits = load_digits()
     whole = Split(
         np.round(digits.images[:, None] * 255 / 16).astype(np.uint8), digits.target.astype(np.int64)
@@ -50,8 +51,6 @@ def read_parquet(info: DatasetInfo, folder: Path) -> Dataset:
 
 
 def _read_split(info: DatasetInfo, file: Path) -> tuple[Split, list[str]]:
-    import pyarrow.parquet
-
     try:
         table = pyarrow.parquet.read_table(file)
     except (OSError, ValueError) as error:
@@ -98,8 +97,6 @@ def as_array(picture: Image.Image, info: DatasetInfo, source: str) -> NDArray[np
 
 def read_torchvision(info: DatasetInfo, root: Path, download: bool) -> Dataset:
     """Raises RuntimeError or OSError where the files are missing and cannot be fetched."""
-    from torchvision import datasets
-
     if info.name == "svhn":
         train, test = (datasets.SVHN(root, split, download=download) for split in ("train", "test"))
         return Dataset(_DIGITS, Split(train.data, train.labels), Split(test.data, test.labels))

@@ -5,6 +5,7 @@ import logging
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+lazy from pyautoattack import AutoAttack
 
 from decoct.settings.attacks import Attack
 from decoct_core.device import in_chunks
@@ -37,8 +38,6 @@ def library_attack(
     classes: int,
     stream: Stream,
 ) -> Tensor:
-    from pyautoattack import AutoAttack
-
     logging.getLogger("auto-attack").setLevel(
         logging.ERROR
     )  # its advice is about whole runs; the report gives it

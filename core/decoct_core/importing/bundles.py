@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pyarrow
+lazy import pyarrow.parquet
 
 from decoct.errors import DecoctError
 from decoct_core.importing.entries import clean_path
@@ -31,9 +33,6 @@ class Item(NamedTuple):
 
 
 def parquet_items(file: Path, name: str, tally: Tally) -> Iterator[Item]:
-    import pyarrow
-    import pyarrow.parquet
-
     try:
         table = pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
         tally.add(

@@ -87,7 +87,7 @@ def _decoded(items: Iterable[Item], side: int | None) -> Iterator[tuple[Item, Pi
     pending: deque[Future[tuple[Item, Picture | Unreadable]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:
-            if memoryview(item.content).nbytes < _THREADED_BYTES:  # type: ignore[arg-type]
+            if memoryview(item.content).nbytes < _THREADED_BYTES:
                 yield decode(item)
                 continue
             pending.append(pool.submit(decode, item))

@@ -7,7 +7,6 @@ the cosine over the rows of each weight matrix; biases and norms take no part.
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -21,12 +20,10 @@ from decoct_core.networks.network import Network
 from decoct_core.randomness import Stream
 from decoct_core.training import Trainer
 
-Settings = TypeVar("Settings", bound=AlongTraining)
-
 _STATISTICS_IMAGES = 16  # per class
 
 
-class GradientMatching(Synthesis[Settings]):
+class GradientMatching[Settings: AlongTraining](Synthesis[Settings]):
     saved = (*Synthesis.saved, "network")
 
     def __init__(self, settings: Settings, ipc: int, seams: Seams, stream: Stream) -> None:

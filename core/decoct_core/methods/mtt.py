@@ -4,7 +4,7 @@ From an expert's weights θ*_t, take n steps of size η on the synthetic set and
 Minimise ‖θ̂ − θ*_{t+h}‖² / ‖θ*_t − θ*_{t+h}‖² over the images and η.
 """
 
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -20,12 +20,10 @@ from decoct_core.networks.sources import Networks
 from decoct_core.networks.workshop import Workshop
 from decoct_core.randomness import Stream
 
-Settings = TypeVar("Settings", bound=Trajectories)
-
 _SMALLEST_STEP_SIZE = 1e-6
 
 
-class TrajectoryMatching(Synthesis[Settings]):
+class TrajectoryMatching[Settings: Trajectories](Synthesis[Settings]):
     saved: ClassVar[tuple[str, ...]] = (*Synthesis.saved, "step_size")
 
     @classmethod

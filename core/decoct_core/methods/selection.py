@@ -6,6 +6,8 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from torch import Tensor
+lazy from sklearn.cluster import KMeans
+lazy from sklearn.exceptions import ConvergenceWarning
 
 from decoct.settings.methods.base import MethodSettings
 from decoct.settings.methods.selection import Coreset
@@ -82,9 +84,6 @@ def k_center(embeddings: Tensor, count: int, stream: Stream) -> list[int]:
 
 def k_means(embeddings: Tensor, count: int, stream: Stream) -> list[int]:
     """The image nearest each cluster's centre."""
-    from sklearn.cluster import KMeans  # slow to import
-    from sklearn.exceptions import ConvergenceWarning
-
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # duplicates: fewer clusters
         clusters = KMeans(count, random_state=int(stream.generator().integers(2**32)))
         distances = torch.from_numpy(clusters.fit_transform(embeddings.numpy()))

@@ -1,7 +1,7 @@
 """What all methods that learn their images share: one update of the images."""
 
 from collections.abc import Iterable, Iterator
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -20,8 +20,6 @@ from decoct_core.randomness import Stream, sample
 from decoct_core.replay import Replay
 from decoct_core.state import Stateful
 
-Settings = TypeVar("Settings", bound=base.Synthesis)
-
 IMAGE_MOMENTUM = 0.5
 # Instance norm hides any scale, so images can run away while the loss stays finite.
 _RUNAWAY_VALUE = 1000
@@ -33,7 +31,7 @@ class Pair(NamedTuple):
     labels: Tensor  # G×n
 
 
-class Synthesis(Stateful, Generic[Settings]):
+class Synthesis[Settings: base.Synthesis](Stateful):
     saved: ClassVar[tuple[str, ...]] = ("images", "optimizers", "networks")
     learns_in_pixels: ClassVar[bool] = False
 

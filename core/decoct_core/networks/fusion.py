@@ -13,21 +13,18 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 from torch.utils._triton import has_triton
+lazy from torch._inductor import cpu_vec_isa, exc
 
 from decoct.plan import Arithmetic
 from decoct_core.device import is_tuned_gpu
+lazy from decoct_core.networks.network import Network
 
-if TYPE_CHECKING:
-    from decoct_core.networks.network import Network
-
-Some = TypeVar("Some", bound="Network")
 Ceiling = Arithmetic | Literal["piecewise"]
-Kind = TypeVar("Kind", bound=Ceiling)
 
 _ORDER = ("eager", "piecewise", "compiled", "bfloat16")
 _MOST_VARIANTS = 64  # of one function: for each network's size, precision and kind of gradient
@@ -36,7 +33,7 @@ _STRAY_BATCH = _LARGE_BATCH  # a smaller pass is too rare to compile, unless all
 _ceiling = ContextVar[Ceiling]("ceiling", default="bfloat16")
 
 
-def least(*kinds: Kind) -> Kind:
+def least[Kind: Ceiling](*kinds: Kind) -> Kind:
     return min(kinds, key=_ORDER.index)
 
 
@@ -50,8 +47,6 @@ def fastest_on(device: torch.device) -> Arithmetic:
 
 
 def _compiles_for_the_cpu() -> bool:
-    from torch._inductor import cpu_vec_isa, exc  # which takes a second
-
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # it misses a CUDA runtime
     # It builds and loads a small library, as it would before any compiling, and remembers the answer.
     with suppress(exc.InvalidCxxCompiler):
@@ -68,11 +63,11 @@ def at_most(arithmetic: Ceiling) -> Iterator[None]:
         _ceiling.reset(before)
 
 
-def is_piecewise(network: "Network") -> bool:
+def is_piecewise(network: Network) -> bool:
     return not torch.compiler.is_compiling() and least(network.arithmetic, _ceiling.get()) == "piecewise"
 
 
-def fusible(method: Callable[[Some, Tensor], Tensor]) -> Callable[[Some, Tensor], Tensor]:
+def fusible[Some: Network](method: Callable[[Some, Tensor], Tensor]) -> Callable[[Some, Tensor], Tensor]:
     @wraps(method)
     def passing(network: Some, inputs: Tensor) -> Tensor:
         arithmetic = least(network.arithmetic, _ceiling.get())

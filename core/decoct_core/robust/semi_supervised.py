@@ -8,13 +8,12 @@ import numpy as np
 import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
+lazy from sklearn.exceptions import ConvergenceWarning
+lazy from sklearn.mixture import GaussianMixture
 
 
 def lower_posterior(losses: NDArray[Any], **fitting: float) -> NDArray[Any]:
     """How likely each loss is to belong to the lower of two Gaussians."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.mixture import GaussianMixture  # slow to import
-
     if np.ptp(losses) == 0:
         return np.ones(len(losses))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # DivideMix stops it early

@@ -61,7 +61,7 @@ def _from_fraction(given: object) -> object:
     try:
         numerator, slash, denominator = given.partition("/")
         return float(numerator) / (float(denominator) if slash else 1)
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         raise ValueError('give a number, or a fraction such as "2/255"') from None
 
 
@@ -107,7 +107,7 @@ class Attack(Settings):
     def contradicts_its_name(self) -> bool:
         return self.norm != _FIXED_NORMS.get(self.name, self.norm)
 
-    def members(self) -> list["Attack"]:
+    def members(self) -> list[Attack]:
         sample = self.model_dump(include={"images"}, exclude_unset=True)
         return [Attack(**each, **sample) for each in SUITES[self.name]] if self.name in SUITES else [self]
 
