@@ -27,6 +27,7 @@ _SECONDS_PER_ACTIVATION = 0.85e-9
 _SECONDS_PER_IMAGE = 8e-6
 _SECONDS_PER_WHITENING_ENTRY = 8e-12
 # In forward passes.
+_EMBEDDING = 1.5  # with drawing and augmenting the image
 _TRAINING = 3.4
 _GUARDED_TRAINING = {"gradient-difference": 22, "loss-difference": 8}
 _SECOND_ORDER = 12
@@ -116,7 +117,7 @@ def _seconds(plan: AnyPlan, work: Work, network: NetworkSettings) -> float:
     real_loss = _TRAINING / speed
     if isinstance(plan, Plan) and (guard := plan.guard):
         real_loss = _GUARDED_TRAINING[guard.term] / guard.stride + real_loss * (guard.stride > 1)
-    first_order = (work.embedded + work.trained * _TRAINING) / speed
+    first_order = (work.embedded * _EMBEDDING + work.trained * _TRAINING) / speed
     return forward * (first_order + work.real_loss * real_loss + work.twice * _SECOND_ORDER)
 
 

@@ -38,7 +38,7 @@ class Dm(Synthesis):
         return {"image_rate": 10.0} if situation.ipc >= 100 else {}
 
     def work(self, classes: int, images: int, train_images: int) -> Work:
-        return Work(self.steps * classes * self.real_batch, self.steps * images * 0.7)
+        return Work(self.steps * classes * self.real_batch, self.steps * images)
 
 
 class Idm(Synthesis):
