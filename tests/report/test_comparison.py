@@ -153,7 +153,8 @@ def shrunk(spec):
         ],
     }
     if spec.task == "condense":
-        tiny |= {"ipc": 1, "method": SMALL[spec.method.name], "network": {"width": 4}}
+        method = {"name": spec.method.name} | SMALL[spec.method.name]
+        tiny |= {"ipc": 1, "method": method, "network": {"width": 4}}
         tiny["time_budget_seconds"] = None
     tiny |= {key: small for key, small in (FLAGS | {"relabel": DIVIDEMIX}).items() if getattr(spec, key)}
     merge(given := spec.as_given(), tiny)
