@@ -31,7 +31,6 @@ _COMMANDS = {
     "attack-timings": ["benchmarks.speed.suite", "attacks"],
 }
 _NOISES = {"worse": {"kind": "human", "variant": "worse"}, "asymmetric": {"kind": "asymmetric", "rate": 0.4}}
-GUARD_WEIGHTS = (0.1, 0.39, 1)
 
 Spec = dict[str, Any]
 
@@ -53,19 +52,13 @@ def jobs(shorten: int) -> dict[str, Spec]:
     }
     rescored = {
         "auto-ipc-10-autoattack": ("auto-ipc-10", scored("standard", "autoattack", runs=1)),
-        "auto-guard-autoattack": ("auto-guard-0.39", scored("standard", "autoattack", "square", runs=1)),
-        "adversarial-training": (
-            "auto-ipc-10",
-            scored("standard", "pgd100", runs=1, adversarial_training=True),
-        ),
-        "dc-standard": ("dc", attacked),
-        "dc-guard-standard": ("dc-guard", attacked),
+        "auto-guard-autoattack": ("auto-guard", scored("standard", "autoattack", "square", runs=1)),
     }
     return {
         "auto-ipc-10": attacked,
         **{f"auto-ipc-{ipc}": standard | {"ipc": ipc} for ipc in (1, 50)},
         **{f"auto-rdc-{name}": standard | {"rdc": True, "noise": noise} for name, noise in _NOISES.items()},
-        **{f"auto-guard-{weight}": attacked | {"guard": {"weight": weight}} for weight in GUARD_WEIGHTS},
+        "auto-guard": attacked | {"guard": True},
         "dm": dm,
         "dc": dc,
         "dc-guard": dc | {"guard": True},
