@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 
 from decoct_report.plots import drawn
 
-_DIAL = {"0": "auto"} | {weight: f"auto, {weight}" for weight in ("0.1", "0.39", "1")}
+_DIAL = {"0": "auto"} | {weight: f"auto, {weight}" for weight in ("0.39", "1")}
 _MARKERS = {"auto, adversarial training": "s", "dc": "^", "dc + guard": "v"}
 
 
